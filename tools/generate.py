@@ -1,0 +1,127 @@
+"""Writes the files that derive from the op declarations. With --check, fails if one is stale."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import types
+from pathlib import Path
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import vxpipe as vx
+from vxpipe.cli.reference import parameter_words, port_words
+from vxpipe.graph.parameters import NO_DEFAULT, Parsed
+from vxpipe.graph.signature import Port
+
+ROOT = Path(__file__).resolve().parent.parent
+STUB = ROOT / "vxpipe/ops/__init__.pyi"
+REFERENCE = ROOT / "docs/ops.md"
+
+STUB_HEAD = """\
+# Written by `make generated` from the op declarations.
+# ruff: noqa: E501
+# mypy: disable-error-code="overload-overlap"
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, TypeAlias, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+from vxpipe import Classes, Detections, Image, Tensor, Value
+
+_Provider: TypeAlias = str | Mapping[str, Any]
+
+def __getattr__(name: str) -> Any: ...  # the ops of plugins
+"""
+REFERENCE_HEAD = """\
+<!-- Written by `make generated` from the op declarations. -->
+# Ops
+
+`vxpipe ops NAME` prints the same. In Python each is `vx.ops.NAME(*inputs, **parameters)`.
+"""
+
+
+def hint(annotation: Any) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        parsed = [mark for mark in arguments if isinstance(mark, Parsed)]
+        return parsed[0].hint if parsed else hint(arguments[0])
+    if origin in (Union, types.UnionType):
+        return " | ".join(map(hint, arguments))
+    if origin is Literal:
+        return f"Literal{list(arguments)}"
+    special = {Path: "str | PathLike[str]", type(None): "None", object: "Any"}
+    return special.get(annotation) or annotation.__name__
+
+
+def data_hint(port: Port) -> str:
+    arrays = ["NDArray[Any]"] if {vx.Image, vx.Tensor} & set(port.kinds) else []
+    return " | ".join([*map(hint, port.kinds), *arrays])
+
+
+def stub_function(op: vx.Op[..., Any], *, in_graph: bool) -> str:
+    arguments = []
+    for port in op.inputs:
+        kinds = data_hint(port)
+        if in_graph:
+            kinds = "Value" if len(op.inputs) == 1 and not port.variadic else f"Value | {kinds}"
+        if op.interface:
+            kinds += f" | Mapping[str, {kinds}]"
+        default = "" if port.required or port.variadic else " | None = None"
+        arguments.append(f"{'*' * port.variadic}{port.name}: {kinds}{default}")
+    if not any(port.variadic for port in op.inputs):
+        arguments.append("*")
+    for p in op.params.values():
+        default = "" if p.required else " = ..." if p.default is NO_DEFAULT else f" = {p.default!r}"
+        arguments.append(f"{p.name}: {hint(p.annotation)}{default}")
+    arguments.append("provider: _Provider = ...")
+    if in_graph:
+        arguments.append("attrs: Mapping[str, Any] = ...")
+    returns = "Value" if in_graph else hint(op.outputs[0].kinds[0])
+    if op.interface or len(op.outputs) > 1:
+        returns = "Any"
+    if op.interface:
+        arguments.append(f"**named: Value | {data_hint(op.inputs[0])}")
+    return f'def {op.name}({", ".join(arguments)}) -> {returns}:\n    """{op.doc}"""\n'
+
+
+def stub(ops: list[vx.Op[..., Any]]) -> str:
+    text = STUB_HEAD
+    for op in ops:
+        if op.inputs and not op.interface:
+            text += "".join(f"@overload\n{stub_function(op, in_graph=g)}" for g in (False, True))
+        else:
+            text += stub_function(op, in_graph=bool(op.inputs))
+    command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", str(STUB)]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+
+def reference(ops: list[vx.Op[..., Any]]) -> str:
+    sections = [REFERENCE_HEAD]
+    for op in ops:
+        rows = [(f"input `{port.name}`", port_words(port), port.doc) for port in op.inputs]
+        rows += [(f"`{p.name}`", parameter_words(p), p.doc) for p in op.params.values()]
+        rows += [(port.name, port.expects, port.doc) for port in op.outputs]
+        table = [("", "Takes", "Notes"), ("---",) * 3, *rows]
+        lines = "".join(f"| {' | '.join(row)} |\n" for row in table)
+        sections.append(f"## {op.name}\n\n{op.doc}\n\n{lines}")
+    return "\n".join(sections)
+
+
+def main() -> int:
+    ops = [op for op in map(vx.get_op, vx.list_ops()) if op.module.startswith("vxpipe.")]
+    stale = {
+        path: text
+        for path, text in ((STUB, stub(ops)), (REFERENCE, reference(ops)))
+        if not path.exists() or path.read_text("utf-8") != text
+    }
+    for path, text in stale.items():
+        if "--check" in sys.argv:
+            print(f"{path.relative_to(ROOT)} is stale: run `make generated`")
+            return 1
+        path.write_text(text, "utf-8")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,5 @@
+"""`python -m vxpipe`."""
+
+from vxpipe.cli.main import main
+
+main()

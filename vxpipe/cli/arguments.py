@@ -1,0 +1,72 @@
+"""Applies `-i`, `-o` and `--set` to a pipeline file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vxpipe.config.document import parse_document
+from vxpipe.config.reader import read_graph
+from vxpipe.config.scalars import Text, read_scalar
+from vxpipe.errors import Error, GraphError, Mismatch, show, suggest
+from vxpipe.graph.graph import Endpoint, Graph
+from vxpipe.runtime.job import Job, plan_job, with_sinks
+
+
+def read_job(
+    file: str,
+    inputs: list[str] | None,
+    outputs: list[str] | None,
+    settings: list[str] | None,
+    max_frames: int | None,
+    *,
+    sources_required: bool,
+) -> tuple[Graph, Job]:
+    graph = read_graph(file, dict(map(_setting, settings or ())))
+    for name, uris in _sources(graph, inputs or []).items():
+        graph.inputs[name] = replace(graph.inputs[name], sources=list(map(Endpoint, uris)))
+    if outputs:
+        graph = with_sinks(graph, _sinks(graph, outputs))
+    return graph, plan_job(graph, {}, max_frames=max_frames, sources_required=sources_required)
+
+
+def _setting(argument: str) -> tuple[str, Any]:
+    name, equals, text = argument.partition("=")
+    if not equals:
+        raise Mismatch("NAME=VALUE", show(argument), about="--set")
+    if text.startswith(("[", "{", "'", '"')):
+        try:
+            value, problems = parse_document(text, f"--set {name}", Path.cwd())
+            if not problems:
+                return name, value
+        except GraphError:
+            pass
+    # The shell has done the quoting: `#ff0000`, `a: b` and `{stem}.jsonl` are just text.
+    return name, read_scalar(Text.of(text, Path.cwd()))
+
+
+def _sources(graph: Graph, arguments: list[str]) -> dict[str, list[str]]:
+    sources: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, equals, uri = argument.partition("=")
+        if not (equals and name in graph.inputs):  # paths and URLs may hold `=` too
+            if len(graph.inputs) != 1:
+                fix = suggest(name, graph.inputs, "inputs")
+                raise Error(f"-i {show(argument)} does not say which input it is for", fix)
+            (name,), uri = graph.inputs, argument
+        if not uri:
+            raise Mismatch("a source", show(argument), about="-i")
+        sources.setdefault(name, []).append(uri)
+    return sources
+
+
+def _sinks(graph: Graph, arguments: list[str]) -> dict[str, list[str]]:
+    sinks: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, _, uri = argument.partition("=")
+        if not uri or "://" in name:
+            example = f"{next(iter(graph.outputs), 'NAME')}={argument.rstrip('=')}"
+            raise Mismatch("NAME=SINK", show(argument), f"write it as in -o {example}", about="-o")
+        sinks.setdefault(name, []).append(uri)
+    return sinks

@@ -1,0 +1,101 @@
+"""`vxpipe doctor`: what works on this machine, and how to mend what does not."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import vxpipe
+from vxpipe.cli.terminal import columns
+from vxpipe.inference.cores import usable_cores
+from vxpipe.inference.onnx_runtime import runtime
+from vxpipe.inference.providers import try_provider
+from vxpipe.inference.session import PROVIDER_IDS, Provider
+from vxpipe.inference.wheels import OPENCV_WHEELS, RUNTIME_WHEELS, installed, swap_command
+
+_DECODERS = ("h264", "hevc", "vp9", "libdav1d", "mjpeg")
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "absent", "broken"]
+    """`absent` is for what this machine need not have."""
+    detail: str
+    fix: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    machine = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    yield Finding("vxpipe", "ok", f"{vxpipe.__version__}, {machine}, {usable_cores()} cores")
+    yield _library("ONNX Runtime", RUNTIME_WHEELS, _import_runtime)
+    yield _library("OpenCV", OPENCV_WHEELS, _import_opencv)
+    yield from _codecs()
+    if _import_runtime() is None:
+        yield from map(_provider, PROVIDER_IDS)
+
+
+def render(findings: Sequence[Finding]) -> str:
+    rows: list[tuple[str, str, str]] = []
+    for finding in findings:
+        rows.append((finding.state, finding.subject, finding.detail))
+        if finding.fix:
+            rows.append(("", "", f"fix: {finding.fix}"))
+    return columns(rows)
+
+
+def _library(subject: str, wheels: Sequence[str], import_it: Callable[[], str | None]) -> Finding:
+    found = installed(wheels)
+    names = " and ".join(f"{name} {version}" for name, version in found.items())
+    # The most specialised wheel, which is listed last, is the one that somebody chose on purpose.
+    fix = swap_command(list(found), list(found)[-1] if found else wheels[0])
+    if len(found) > 1:
+        detail = f"{names} overwrite each other; remove both, then install one"
+        return Finding(subject, "broken", detail, fix)
+    if failure := import_it():
+        return Finding(subject, "broken", failure, fix)
+    return Finding(subject, "ok", names or "installed without pip")
+
+
+def _import_runtime() -> str | None:
+    try:
+        runtime().get_available_providers()
+    except (vxpipe.Error, AttributeError) as error:  # removing one wheel leaves an empty package
+        return str(getattr(error, "message", error))
+    return None
+
+
+def _import_opencv() -> str | None:
+    try:
+        from cv2 import resize  # noqa: F401
+    except ImportError as error:
+        return f"it cannot be imported: {error}"
+    return None
+
+
+def _codecs() -> Iterator[Finding]:
+    fix = "pip install --force-reinstall --only-binary av av"
+    try:
+        import av
+    except ImportError as error:
+        yield Finding("PyAV", "broken", f"it cannot be imported: {error}", fix)
+        return
+    yield Finding("PyAV", "ok", f"{av.__version__}, FFmpeg {av.ffmpeg_version_info}")
+    for subject, codecs in (("decoders", _DECODERS), ("encoder", ("libx264",))):
+        if missing := [codec for codec in codecs if codec not in av.codecs_available]:
+            yield Finding(subject, "broken", f"this FFmpeg lacks {', '.join(missing)}", fix)
+        else:
+            yield Finding(subject, "ok", ", ".join(codecs))
+
+
+def _provider(name: str) -> Finding:
+    failure = try_provider(Provider(name))
+    if failure is None:
+        return Finding(f"provider {name}", "ok", "ran a test model")
+    # A GPU that CUDA cannot use is a fault. TensorRT is an extra that few have.
+    is_fault = name == "cpu" or (failure.has_device and name != "tensorrt")
+    return Finding(
+        f"provider {name}", "broken" if is_fault else "absent", failure.cause, failure.fix
+    )

@@ -1,0 +1,97 @@
+"""`vxpipe run`: signals, the progress bar and the closing summary."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
+from vxpipe.runtime.job import Job
+from vxpipe.runtime.pipeline import Pipeline
+from vxpipe.runtime.result import Report
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_MAX_VIDEOS_COUNTED = 20
+_MAX_NODES_LISTED = 20
+
+
+def run_job(pipeline: Pipeline, job: Job) -> int:
+    """Returns the exit status."""
+    if not job.sinks:
+        name = next(iter(job.program.outputs))
+        say(f"warning: no output has a sink, so nothing is written; try -o {name}=-")
+    stopping, received = threading.Event(), []
+
+    def stop(number: int, frame: object) -> None:
+        # Only a flag: an exception could land in the middle of a write. A second signal kills.
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_DFL)
+        received.append(number)
+        stopping.set()
+
+    for number in _SIGNALS:
+        signal.signal(number, stop)
+    with _progress_bar(job) as advance:
+        report = pipeline._run(job, advance, stopping)
+    say(summary(report, is_stopped=bool(received)))
+    if received:
+        return signal_status(received[0])
+    return ExitStatus.FAILED if report.failures else ExitStatus.DONE
+
+
+def summary(report: Report, *, is_stopped: bool) -> str:
+    headline = f"{_plural(report.frames, 'frame')} in {report.seconds:.2f} s, {report.fps:.1f} fps"
+    if report.providers:
+        headline += f", provider {' and '.join(report.providers)}"
+    lines = [f"stopped after {headline}" if is_stopped else headline]
+    if report.frames and report.node_seconds:
+        seconds = report.node_seconds
+        slowest = set(sorted(seconds, key=seconds.__getitem__)[-_MAX_NODES_LISTED:])
+        times = [
+            (name, 1000 * seconds[name] / report.frames) for name in seconds if name in slowest
+        ]
+        lines.append(columns([(name, f"{ms:7.2f} ms a frame") for name, ms in times], "  "))
+    for name, count in report.files.items():
+        lines.append(f"wrote {name}" + (f" ({count} files)" if count > 1 else ""))
+    if report.failures:
+        lines.append(f"{_plural(len(report.failures), 'source')} could not be read in full")
+    return "\n".join(lines)
+
+
+@contextmanager
+def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
+    shares_screen = sys.stdout.isatty() and any(sink.template is None for sink in job.sinks)
+    if not sys.stderr.isatty() or shares_screen:
+        yield lambda: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "frames",
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as bar:
+        task = bar.add_task("", total=_expected_frames(job))
+        yield lambda: bar.advance(task)
+
+
+def _expected_frames(job: Job) -> int | None:
+    sources = [stream.leader for stream in job.streams]
+    if sum(not source.is_still for source in sources) > _MAX_VIDEOS_COUNTED:
+        return job.max_frames
+    total = sum(source.count() or 0 for source in sources)
+    return min(filter(None, [total, job.max_frames]), default=None)
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Pipeline files: YAML to graphs, with line numbers, and back."""

@@ -1,0 +1,207 @@
+"""Builds a graph from a pipeline file, noting what is wrong instead of stopping at it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vxpipe.config.document import Block
+from vxpipe.config.layers import PipelineFile, listed, read_pipeline_file
+from vxpipe.config.plugins import import_plugin
+from vxpipe.config.scalars import Text, as_numbers, as_text, plain
+from vxpipe.config.substitution import Params
+from vxpipe.config.values import absolute, interpret, read_endpoint
+from vxpipe.data.types import KINDS
+from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
+from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output, check_name
+from vxpipe.graph.op import Op
+from vxpipe.graph.parameters import NO_DEFAULT, Parameter
+from vxpipe.graph.registry import registry
+from vxpipe.graph.signature import NODE_KEYS, Port, Signature
+from vxpipe.inference.providers import parse_provider
+from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
+
+RUNTIME_KEYS = ("provider", "workers")
+_LATER_KEYS = ("each", "when", "every", "on_error")
+
+
+def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = None) -> Graph:
+    """The file's graph. Verify reports the file's faults; only fatal ones raise `GraphError`."""
+    file = read_pipeline_file(Path(os.path.abspath(os.path.expanduser(path))))
+    return _Reader(file, params or {}, ()).read()
+
+
+class _Reader:
+    def __init__(
+        self, file: PipelineFile, overrides: Mapping[str, Any], including: tuple[Path, ...]
+    ) -> None:
+        self._file = file
+        self._overrides = overrides
+        self._params = Params(file.sections["params"], overrides)
+        self._including = (*including, file.paths[0].resolve())
+        self._graph = Graph()
+        self._graph._files = [str(path) for path in file.paths]
+        self._graph._problems = list(file.problems)
+
+    def read(self) -> Graph:
+        declared = self._file.sections["params"]
+        for name in self._overrides.keys() - declared.keys():
+            with self._noting(Location(shorten(self._file.paths[0]))):
+                raise Error(f"there is no param {show(name)}", suggest(name, declared, "params"))
+        for name in declared.keys() & set(NODE_KEYS):
+            with self._noting(declared.locations[name], f"param '{name}'"):
+                raise Error(f"'{name}' is a framework key", "rename the param")
+        for plugin, location in self._file.plugins:
+            with self._noting(location, f"plugin {show(plugin)}"):
+                if not isinstance(plugin, Text):
+                    raise Mismatch("a .py file or a module", show(plugin))
+                self._graph._plugins.append(import_plugin(plugin, plugin.folder))
+        for section, noun, read in (
+            ("inputs", "input", self._input),
+            ("nodes", "node", self._node),
+            ("outputs", "output", self._output),
+            ("runtime", "runtime", self._setting),
+        ):
+            block = self._file.sections[section]
+            for name, value in block.items():
+                subject = noun if noun == section else f"{noun} '{name}'"
+                with self._noting(block.locations[name], subject):
+                    read(name, value, block.locations[name])
+        return self._graph
+
+    def _input(self, name: str, value: Any, location: Location) -> None:
+        declared = self._graph.inputs[name] = Input(None, [], location)
+        check_name(name)
+        if isinstance(value, Block) and "kind" in value:
+            kind = str(value["kind"])
+            if kind not in KINDS:
+                raise Mismatch("a kind of value", show(kind), suggest(kind, KINDS, "kinds"))
+            if len(value) > 1:
+                raise Error("an input with `kind` is fed by the caller", "remove the other keys")
+            declared.kind = KINDS[kind]
+        else:
+            declared.sources = self._endpoints(value, location, is_source=True)
+
+    def _output(self, name: str, value: Any, location: Location) -> None:
+        output = self._graph.outputs[name] = Output(name, [], location)
+        if isinstance(value, Block) and ("from" in value or "to" in value):
+            output.value = str(as_text(self._params.substitute(value.get("from", name))))
+            for key in value.keys() - {"from", "to"}:
+                raise Error(f"unknown key {show(key)}", "options go with the sink: to: {uri: ...}")
+            value = value.get("to")
+        output.sinks = self._endpoints(value, location, is_source=False)
+
+    def _endpoints(self, value: Any, location: Location, *, is_source: bool) -> list[Endpoint]:
+        options = SOURCE_OPTIONS if is_source else {}
+        endpoints = []
+        for written, line in listed(value, location):
+            try:
+                for item, _ in listed(self._params.substitute(written), line):
+                    if item is not None:
+                        endpoints.append(read_endpoint(item, line, options, is_source=is_source))
+            except Error as error:
+                endpoints.append(Endpoint(written, {}, line, error))
+        return endpoints
+
+    def _setting(self, name: str, value: Any, location: Location) -> None:
+        if name not in RUNTIME_KEYS:
+            raise Error(f"unknown key {show(name)}", suggest(name, RUNTIME_KEYS, "keys"))
+        value = self._params.substitute(value)
+        if name == "workers":
+            self._graph._runtime[name] = check_count(name, plain(as_numbers(value)), MAX_WORKERS)
+        else:
+            self._graph._runtime[name] = _provider(value)
+
+    def _node(self, name: str, block: Any, location: Location) -> None:
+        if name in self._graph.inputs:
+            raise Error("an input has the same name", "rename the node")
+        node = self._graph.nodes[name] = Node(name, "", None, {}, {}, location=location)
+        check_name(name)
+        if not isinstance(block, Block) or "op" not in block:
+            fix = "write it as in {op: detect, in: frame, ...}, with a space after each colon"
+            raise Mismatch("a mapping with `op`", show(plain(block), 50), fix)
+        node._key_locations = block.locations
+        for key in sorted(block, key=lambda key: key != "op"):  # the op says how to read the rest
+            reported = len(self._graph._problems)
+            with self._noting(block.locations[key], f"node '{name}'"):
+                self._node_key(node, key, self._params.substitute(block[key]))
+            if len(self._graph._problems) > reported:
+                node._unreadable.add(key)
+
+    def _node_key(self, node: Node, key: str, value: Any) -> None:
+        if key == "op":
+            node.op = str(as_text(value))
+            if node.op.lower().endswith((".yaml", ".yml")):
+                node.definition = self._included(Path(absolute(value)))
+                node.op = node.definition.name
+            else:
+                node.definition = registry.get(node.op)
+        elif key == "in":
+            node.inputs = _references(as_text(value))
+        elif key == "provider":
+            node.provider = _provider(value)
+        elif key == "attrs":
+            if not isinstance(value, dict):
+                raise Mismatch("a mapping", show(value), about="attrs")
+            node.attrs = plain(value)
+        elif key in _LATER_KEYS:
+            raise Error(f"`{key}` is reserved, and this version does not support it", "remove it")
+        elif node.definition is not None and node.definition.subgraph is not None:
+            node.given[key] = value  # the included file's own nodes say how to read it
+        else:
+            parameter = node.definition.params.get(key) if node.definition else None
+            node.given[key] = interpret(value, parameter)
+
+    def _included(self, path: Path) -> Op[..., Any]:
+        """Another pipeline as an op: its inputs, params and outputs, without sources or sinks."""
+        if not path.is_file():
+            fix = suggest(path.name, [f.name for f in path.parent.glob("*.y*ml")], "files there")
+            raise Error(f"there is no file {shorten(path)}", fix)
+        if path.resolve() in self._including:
+            raise Error(f"{shorten(path)} includes itself", "break the loop")
+        file = read_pipeline_file(path)
+        sections = file.sections
+        if not sections["outputs"]:
+            raise Error(f"{shorten(path)} has no outputs", "name the values that it gives")
+        signature = Signature(
+            tuple(map(Port, sections["inputs"])),
+            {name: Parameter(name, Any, NO_DEFAULT, False, "") for name in sections["params"]},
+            tuple(map(Port, sections["outputs"])),
+            "",
+        )
+
+        def subgraph(params: Mapping[str, Any]) -> Graph:
+            return _Reader(file, params, self._including).read()
+
+        return Op(str(path), subgraph, signature, subgraph=subgraph)
+
+    @contextmanager
+    def _noting(self, location: Location, subject: str = "") -> Iterator[None]:
+        try:
+            yield
+        except GraphError as error:
+            self._graph._problems += error.problems
+        except Error as error:
+            self._graph._problems.append(Problem.of(error, location, subject))
+
+
+def _references(value: Any) -> dict[int | str, str]:
+    pairs = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value if isinstance(value, list) else [value])
+    )
+    references = dict(pairs)
+    if not all(isinstance(reference, str) for reference in references.values()):
+        raise Mismatch("a name, a list of names, or names by port", show(plain(value)), about="in")
+    return {key: str(reference) for key, reference in references.items()}
+
+
+def _provider(value: Any) -> Any:
+    if value is not None:
+        parse_provider(value)
+    return plain(value)

@@ -1,0 +1,126 @@
+"""JSON Schema for pipeline files, from the ops' declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from vxpipe.config.layers import VERSION
+from vxpipe.data.types import KINDS
+from vxpipe.graph.op import Op
+from vxpipe.graph.parameters import Parameter
+from vxpipe.graph.registry import registry
+from vxpipe.inference.providers import PROVIDER_NAMES
+from vxpipe.media.sinks.formats import SINK_FORMATS
+from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.runtime.pipeline import MAX_WORKERS
+
+_TEXT = {"type": "string"}
+_NULL = {"type": "null"}
+_PARAM = {"type": "string", "pattern": r"\$"}
+# To an editor's YAML parser, 1/255 and (in YAML 1.1) 1e-3 are text.
+_SPELLED_NUMBER = {"type": "string", "pattern": r"^[-+.\deE]+( */ *[-+.\deE]+)?$"}
+
+
+def pipeline_schema() -> dict[str, Any]:
+    ops = registry.all()
+    sink = _endpoints({k: v for known in SINK_FORMATS for k, v in known.options.items()})
+    provider = _any_of(
+        {"enum": list(PROVIDER_NAMES)},
+        {"type": "string", "pattern": rf"^({'|'.join(PROVIDER_NAMES)}):\d+$"},
+        _object({"name": _TEXT, "device_id": {"type": "integer"}, "options": {"type": "object"}}),
+        _PARAM,
+    )
+    node = {
+        "type": "object",
+        "properties": {
+            "op": _any_of({"enum": list(ops)}, {"type": "string", "pattern": r"\.ya?ml$"}, _PARAM),
+            "in": _any_of(_TEXT, _list(_TEXT), _by_name(_TEXT)),
+            "provider": provider,
+            "attrs": {"type": "object"},
+        },
+        "allOf": [
+            {"if": {"properties": {"op": {"const": name}}, "required": ["op"]}, "then": _node(op)}
+            for name, op in ops.items()
+        ],
+    }
+    source = _any_of(_endpoints(SOURCE_OPTIONS), _object({"kind": {"enum": list(KINDS)}}))
+    workers = {"type": "integer", "minimum": 1, "maximum": MAX_WORKERS}
+    sections = {
+        "version": {"const": VERSION},
+        "extends": _TEXT,
+        "plugins": _any_of(_TEXT, _list(_TEXT)),
+        "params": {"type": "object"},
+        "inputs": _any_of(_by_name(source), _list(_TEXT), _TEXT),
+        "nodes": _by_name(node),
+        "outputs": _any_of(
+            _by_name(_any_of(sink, _object({"from": _TEXT, "to": sink}))), _list(_TEXT), _TEXT
+        ),
+        "runtime": _object({"provider": provider, "workers": _any_of(workers, _PARAM)}),
+    }
+    # A file that extends another may give a node only the keys that change.
+    complete_nodes = _by_name(
+        {
+            "required": ["op"],
+            "allOf": [
+                {"if": {"properties": {"op": {"const": name}}}, "then": {"required": required}}
+                for name, op in ops.items()
+                if (required := [p.name for p in op.params.values() if p.required])
+            ],
+        }
+    )
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "vxpipe pipeline",
+        **_object(sections),
+        "if": {"required": ["extends"]},
+        "else": {"properties": {"nodes": complete_nodes}},
+    }
+
+
+def _node(op: Op[..., Any]) -> dict[str, Any]:
+    framework: dict[str, Any] = {key: {} for key in ("op", "in", "provider", "attrs")}
+    params = {name: _parameter(parameter) for name, parameter in op.params.items()}
+    return {"description": op.doc, **_object(framework | params)}
+
+
+def _parameter(parameter: Parameter) -> dict[str, Any]:
+    schema = _any_of(_lenient(parameter.json_schema()), _PARAM)
+    schema["description"] = f"{parameter.doc} Takes {parameter.expects}.".strip()
+    if isinstance(parameter.default, bool | int | float | str):
+        schema["default"] = parameter.default
+    return schema
+
+
+def _lenient(schema: Any) -> Any:
+    """`schema`, also taking a fraction for any number, and a param for any item."""
+    if not isinstance(schema, dict):
+        return schema
+    schema = dict(schema)
+    if "anyOf" in schema:
+        schema["anyOf"] = [_lenient(choice) for choice in schema["anyOf"]]
+    if "items" in schema:
+        schema["items"] = _any_of(_lenient(schema["items"]), _PARAM)
+    return _any_of(schema, _SPELLED_NUMBER) if schema.get("type") == "number" else schema
+
+
+def _endpoints(options: Mapping[str, Parameter]) -> dict[str, Any]:
+    properties = {"uri": _TEXT} | {name: _parameter(option) for name, option in options.items()}
+    one = _any_of(_TEXT, _object(properties) | {"required": ["uri"]})
+    return _any_of(_NULL, one, _list(one))
+
+
+def _any_of(*choices: Any) -> dict[str, Any]:
+    return {"anyOf": list(choices)}
+
+
+def _object(properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _by_name(item: Any) -> dict[str, Any]:
+    return {"type": "object", "additionalProperties": item}
+
+
+def _list(item: Any) -> dict[str, Any]:
+    return {"type": "array", "items": item}

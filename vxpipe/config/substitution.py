@@ -1,0 +1,109 @@
+"""`$name`, `${name}` and `${env.NAME}`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vxpipe.config.document import MAX_VALUES, Block, Items
+from vxpipe.config.scalars import Text, as_text
+from vxpipe.errors import Error, Mismatch, show, suggest
+
+_WHOLE = re.compile(r"\$([^\W\d][\w-]*)|\$\{(?!env\.)([^{}]*)\}")
+_INSIDE = re.compile(r"\$\$|\$\{([^{}]*)\}|\$([^\W\d]\w*)")
+_MAX_TEXT = 100_000
+
+
+def escape(text: str) -> str:
+    """`text` as it must be written to come through unchanged."""
+    return text.replace("$", "$$")
+
+
+class Params:
+    """A file's params. Defaults may refer to each other; `overrides` are taken as they are."""
+
+    def __init__(self, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
+        self._defaults = defaults
+        self._values = dict(overrides)
+        self._resolving: list[str] = []
+        self._count = 0
+
+    def substitute(self, value: Any) -> Any:
+        if isinstance(value, Block):
+            block = Block()
+            for key, item in value.items():
+                block.put(key, self.substitute(item), value.locations[key])
+            return block
+        if isinstance(value, Items):
+            items = Items(map(self.substitute, value))
+            items.locations = value.locations
+            return items
+        if not isinstance(value, Text) or "$" not in value:
+            return value
+        if whole := _WHOLE.fullmatch(value):
+            return self._counted(self._lookup(whole[1] or whole[2]))
+        return self._interpolate(value)
+
+    def _lookup(self, name: str) -> Any:
+        if name not in self._values:
+            if name not in self._defaults:
+                fix = suggest(name, self._defaults, "params")
+                if name in os.environ:
+                    fix = f"for the environment variable, write ${{env.{name}}}"
+                raise Error(f"there is no param {show(name)}", fix)
+            if name in self._resolving or len(self._resolving) > 50:
+                raise Error(f"params refer to each other: {' -> '.join([*self._resolving, name])}")
+            self._resolving.append(name)
+            try:
+                self._values[name] = self.substitute(self._defaults[name])
+            finally:
+                self._resolving.pop()
+        return self._values[name]
+
+    def _counted(self, value: Any) -> Any:
+        """Params that repeat each other grow just as aliases do."""
+        self._count += 1
+        if self._count > 5 * MAX_VALUES:
+            raise Error(f"params expand to over {5 * MAX_VALUES:,} values")
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._counted(item)
+        return value
+
+    def _interpolate(self, template: Text) -> Text:
+        text, written, folder, position = "", "", template.folder, 0
+        has_secrets = False
+        for match in _INSIDE.finditer(template):
+            literal, position = template[position : match.start()], match.end()
+            piece = self._piece(match)
+            if match.start() == 0 and isinstance(piece, Text):
+                folder = piece.folder  # a path is relative to wherever its start was written
+            kept = getattr(piece, "written", None)
+            has_secrets |= kept is not None
+            text += literal + piece
+            written += escape(literal) + (kept or escape(piece))
+            if len(text) > _MAX_TEXT:
+                raise Error(f"params expand to over {_MAX_TEXT:,} characters")
+        tail = template[position:]
+        return Text.of(text + tail, folder, written + escape(tail) if has_secrets else None)
+
+    def _piece(self, match: re.Match[str]) -> str:
+        name, bare = match[1], match[2]
+        if bare in self._defaults:
+            raise Error(f"${bare} is a whole value only", f"inside text, write ${{{bare}}}")
+        if name is None:
+            return match[0] if bare else "$"
+        if name.startswith("env."):
+            variable = name.removeprefix("env.")
+            if variable not in os.environ:
+                raise Error(f"the environment variable {variable} is not set", "set it")
+            return Text.of(os.environ[variable], Path.cwd(), match[0])
+        value = self._lookup(name)
+        if value is None or isinstance(value, dict | list):
+            fix = f"give it one, as with --set {name}=..."
+            raise Mismatch(f"text or a number in param '{name}'", show(value), fix)
+        spelled = as_text(value)
+        return spelled if isinstance(spelled, str) else Text.of(str(spelled), Path.cwd())

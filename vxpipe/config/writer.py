@@ -1,0 +1,169 @@
+"""Writes a graph as a pipeline file."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from vxpipe.config.layers import VERSION
+from vxpipe.config.scalars import Text, read_scalar
+from vxpipe.config.substitution import escape
+from vxpipe.config.values import absolute
+from vxpipe.data.image import Image
+from vxpipe.data.types import KINDS, kind_name
+from vxpipe.errors import Error, Mismatch, redact
+from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
+from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+
+
+class _OneLine(dict[str, Any]):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        # PyYAML quotes only what it would misread itself, and 1/255 is a number to us.
+        is_ambiguous = not isinstance(read_scalar(Text.of(text, Path())), str)
+        style = "'" if is_ambiguous else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    def represent_one_line(self, mapping: _OneLine) -> yaml.Node:
+        return self.represent_mapping("tag:yaml.org,2002:map", mapping, flow_style=True)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(_OneLine, _Dumper.represent_one_line)
+
+
+def write_graph(graph: Graph, folder: Path | None) -> str:
+    """Files that are read get paths relative to `folder`, or absolute ones without it."""
+    writer = _Writer(folder)
+    document = {
+        "version": VERSION,
+        "plugins": [writer.path(p) if p.endswith(".py") else p for p in _plugins(graph)],
+        "inputs": {name: writer.input(declared) for name, declared in graph.inputs.items()},
+        "nodes": {name: writer.node(node) for name, node in graph.nodes.items()},
+        "outputs": {name: writer.output(name, output) for name, output in graph.outputs.items()},
+        "runtime": _data(graph._runtime),
+    }
+    filled = {key: part for key, part in document.items() if part}
+    return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+class _Writer:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+
+    def input(self, declared: Input) -> Any:
+        if declared.kind in (None, Image):
+            return self._endpoints(declared.sources, is_source=True)
+        return _OneLine(kind=kind_name(declared.kind) if declared.kind in KINDS.values() else "any")
+
+    def output(self, name: str, output: Output) -> Any:
+        sinks = self._endpoints(output.sinks, is_source=False)
+        if output.value == name:
+            return sinks
+        return _OneLine({"from": escape(output.value)} | ({"to": sinks} if sinks else {}))
+
+    def node(self, node: Node) -> _OneLine:
+        is_included = node.definition is not None and node.definition.subgraph is not None
+        written = _OneLine(op=self.path(node.op) if is_included else node.op)
+        if node.inputs:
+            written["in"] = _data(_connections(node))
+        try:
+            for key, value in node.given.items():
+                # Only the included file knows what is a path, so whatever names a file is one.
+                if is_included and isinstance(value, Text) and os.path.exists(absolute(value)):
+                    written[key] = self.path(absolute(value))
+                else:
+                    written[key] = self.path(value) if node._names_file(key) else _data(value)
+            framework = {"provider": node.provider, "attrs": node.attrs}
+            written |= {key: _data(value) for key, value in framework.items() if value}
+        except Mismatch as error:
+            raise Error(f"node '{node.name}': {error.message}", error.fix) from None
+        literal = node.given.get("value") if node.op == "constant" else None
+        if isinstance(literal, np.ndarray | np.generic):
+            written.setdefault("dtype", literal.dtype.name)
+        return written
+
+    def path(self, path: Any) -> Any:
+        if getattr(path, "written", None) or "://" in str(path):
+            return _data(path)
+        whole = os.path.abspath(os.path.expanduser(path))
+        if self._folder is not None and Path(whole).anchor == self._folder.anchor:
+            return escape(Path(os.path.relpath(whole, self._folder)).as_posix())
+        return escape(whole)
+
+    def _endpoints(self, endpoints: list[Endpoint], *, is_source: bool) -> Any:
+        written = []
+        for endpoint in endpoints:
+            if endpoint.error is not None:  # an unset variable, say: keep it as it was written
+                written.append(_data(endpoint.uri, escaped=True))
+                continue
+            uri = self.path(endpoint.uri) if is_source else _data(endpoint.uri)
+            written.append(
+                _OneLine(uri=uri, **_data(endpoint.options)) if endpoint.options else uri
+            )
+        return written[0] if len(written) == 1 else written or None
+
+
+def _connections(node: Node) -> Any:
+    if list(node.inputs) == list(range(len(node.inputs))):
+        names = list(node.inputs.values())
+        return names[0] if len(names) == 1 else names
+    if node.definition is None or all(isinstance(key, str) for key in node.inputs):
+        return node.inputs
+    ports, _ = ports_of(node.definition, validate_params(node.definition, node.given)[0])
+    return {port.name: name for port, name in assign_ports(ports, node.inputs)}
+
+
+def _plugins(graph: Graph) -> list[str]:
+    """The graph's own, and the file or module of each op that was declared in Python."""
+    plugins = dict.fromkeys(graph._plugins)
+    for node in graph.nodes.values():
+        module = sys.modules.get(node.definition.module) if node.definition else None
+        file = getattr(module, "__file__", None)
+        # A script is no plugin: loading the file would run it again.
+        if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):
+            plugins[module.__name__ if module.__package__ else os.path.abspath(file)] = None
+    return list(plugins)
+
+
+def _data(value: Any, *, escaped: bool = False) -> Any:
+    """`value` in the types that YAML holds, with no password in it."""
+    if isinstance(value, Text) and value.written:
+        return value.written if _hides_password(value.written) else redact(value.written)
+    if isinstance(value, enum.Enum):
+        return _data(value.value)
+    if isinstance(value, str | os.PathLike):
+        text = str(os.fspath(value))
+        if escaped:
+            return text if _hides_password(text) else redact(text)
+        return escape(redact(text))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _data(item, escaped=escaped) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_data(item, escaped=escaped) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    raise Mismatch("a parameter that YAML can hold", type(value).__name__, "pass plain data")
+
+
+def _hides_password(written: str) -> bool:
+    """Whether a URL's password, if it has one, is a `${...}`."""
+    credentials = written.partition("://")[2].rpartition("@")[0]
+    return not credentials or credentials.endswith("}")

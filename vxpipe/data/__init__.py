@@ -1,0 +1,1 @@
+"""The values that flow through a graph, their descriptions, and geometry."""

@@ -1,0 +1,215 @@
+"""A picture in one of the OpenVX pixel formats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from vxpipe.data.access import Access, Mappable, MappedView
+from vxpipe.data.arrays import Array, from_dlpack, read_only
+from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
+from vxpipe.data.geometry import Geometry
+from vxpipe.errors import MapError, Mismatch, show
+
+
+class Image(Mappable):
+    """Pixel planes, their format and colour tags, and the way back to the source frame.
+
+    Make one with `from_numpy` or `from_dlpack`; both share memory with what they are given.
+    """
+
+    _conversions: dict[tuple[str, str, str], Image] | None = None
+
+    def __init__(
+        self,
+        planes: Sequence[Array],
+        format: str,
+        color_space: ColorSpace = "bt709",
+        color_range: ColorRange = "full",
+        geometry: Geometry | None = None,
+    ) -> None:
+        self._planes = tuple(planes)
+        self._format = format
+        self._tags = (color_space, color_range)
+        self._geometry = geometry
+
+    @classmethod
+    def from_numpy(
+        cls,
+        array: Array | Sequence[Array],
+        format: str | None = None,
+        *,
+        color_space: ColorSpace = "bt709",
+        color_range: ColorRange = "full",
+        geometry: Geometry | None = None,
+    ) -> Image:
+        """Wrap an array, or a list of planes, without copying.
+
+        With no `format`, three channels are RGB and one is grey. The colour tags matter to YUV
+        formats only and default to OpenVX's; most cameras and codecs give `limited` range.
+        """
+        if isinstance(array, list | tuple):
+            planes = [np.asarray(plane) for plane in array]
+            if format is None and len(planes) != 1:
+                raise Mismatch("a format for a list of planes", "none", "name one, as in 'iyuv'")
+            layout = pixel_format(format or format_of(planes[0]))
+        else:
+            whole = np.asarray(array)
+            layout = pixel_format(format or format_of(whole))
+            planes = layout.unstack(whole)
+        layout.check(planes)
+        _check_tags(color_space, color_range)
+        image = cls(planes, layout.name, color_space, color_range, geometry)
+        if geometry is not None and geometry.size != image.size:
+            raise Mismatch(f"a geometry of size {image.size}", geometry.size)
+        return image
+
+    @classmethod
+    def from_dlpack(
+        cls,
+        source: Any,
+        format: str | None = None,
+        *,
+        color_space: ColorSpace = "bt709",
+        color_range: ColorRange = "full",
+    ) -> Image:
+        """Wrap the memory of a DLPack producer, laid out as for `from_numpy`."""
+        array = from_dlpack(source)
+        return cls.from_numpy(array, format, color_space=color_space, color_range=color_range)
+
+    @property
+    def planes(self) -> list[Array]:
+        return list(self._planes)
+
+    @property
+    def format(self) -> str:
+        return self._format
+
+    @property
+    def color_space(self) -> ColorSpace:
+        return self._tags[0]
+
+    @property
+    def color_range(self) -> ColorRange:
+        return self._tags[1]
+
+    @property
+    def width(self) -> int:
+        return int(self._planes[0].shape[1])
+
+    @property
+    def height(self) -> int:
+        return int(self._planes[0].shape[0])
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width, then height."""
+        return self.width, self.height
+
+    @property
+    def geometry(self) -> Geometry:
+        return self._geometry or Geometry.identity(self.size)
+
+    def numpy(self, format: str | None = None) -> Array:
+        """The pixels as one array: this image's own memory, unless `format` asks for a conversion.
+
+        A format with several planes must be asked for by name, and comes as a stacked copy.
+        """
+        if format is None and len(self._planes) > 1:
+            raise Mismatch(
+                "an image with one plane",
+                f"{self.format}, which has {len(self._planes)}",
+                "use .numpy('rgb') for pixels, or .planes for the planes as they are",
+            )
+        planes = self.convert(format or self.format)._planes
+        if len(planes) == 1:
+            return planes[0]
+        if format != "yuv4" and (self.width % 2 or self.height % 2):
+            raise Mismatch(f"an even size to stack {format} planes", self.size, "use .planes")
+        return np.concatenate([plane.reshape(-1) for plane in planes]).reshape(-1, self.width)
+
+    def convert(
+        self,
+        format: str,
+        *,
+        color_space: ColorSpace | None = None,
+        color_range: ColorRange | None = None,
+    ) -> Image:
+        """This picture in another 8-bit format; the image itself if nothing would change."""
+        target = pixel_format(format)
+        tags = (color_space or self.color_space, color_range or self.color_range)
+        if format == self.format and (tags == self._tags or target.model != "yuv"):
+            return self
+        if self._conversions and (known := self._conversions.get((format, *tags))):
+            return known
+        from vxpipe.data import color  # imports OpenCV
+
+        _check_tags(*tags)
+        planes = color.convert(self._planes, FORMATS[self.format], self._tags, target, tags)
+        converted = Image(planes, format, *tags, self._geometry)
+        if self._conversions is not None:
+            converted = self._conversions[format, *tags] = converted._shared()
+        return converted
+
+    def copy(self) -> Image:
+        """A writable image with memory of its own."""
+        return Image([p.copy() for p in self._planes], self.format, *self._tags, self._geometry)
+
+    def map(
+        self,
+        access: Access = "read",
+        patch: tuple[int, int, int, int] | None = None,
+        *,
+        plane: int = 0,
+    ) -> MappedView:
+        """View one plane, or the `patch` (x1, y1, x2, y2) of it, until `unmap`. Never copies.
+
+        The patch is in the image's pixels, also for a subsampled plane, and excludes x2 and y2.
+        """
+        if not 0 <= plane < len(self._planes):
+            raise MapError(f"{self.format} has planes 0 to {len(self._planes) - 1}, not {plane}")
+        x1, y1, x2, y2 = patch or (0, 0, *self.size)
+        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
+            raise MapError(
+                f"expected a patch (x1, y1, x2, y2) inside {self.width}x{self.height}, got {patch}"
+            )
+        step_x, step_y = FORMATS[self.format].plane_step(plane)
+        rows = slice(y1 // step_y, -(-y2 // step_y))
+        columns = slice(x1 // step_x, -(-x2 // step_x))
+        return self._map(self._planes[plane][rows, columns], access)
+
+    def _shared(self) -> Image:
+        """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
+        if self._conversions is not None:
+            return self
+        self._refuse_while_written()
+        twin = Image([read_only(p) for p in self._planes], self.format, *self._tags, self._geometry)
+        twin._conversions = {}
+        return twin
+
+    def _inheriting(self, origin: Image) -> Image:
+        """This image with `origin`'s geometry, if it has none and the sizes agree."""
+        if self._geometry is None and origin._geometry is not None and self.size == origin.size:
+            return Image(self._planes, self.format, *self._tags, origin._geometry)
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._planes[0].__dlpack_device__()
+
+    def __repr__(self) -> str:
+        tags = f" {' '.join(self._tags)}" if FORMATS[self.format].model == "yuv" else ""
+        return f"<Image {self.format} {self.width}x{self.height}{tags}>"
+
+
+def _check_tags(color_space: str, color_range: str) -> None:
+    for tag, known in ((color_space, get_args(ColorSpace)), (color_range, get_args(ColorRange))):
+        if tag not in known:
+            raise Mismatch(f"a colour tag among {', '.join(known)}", show(tag))

@@ -1,0 +1,146 @@
+"""What models answer: ranked classes and detected objects, as parallel arrays."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from vxpipe.data.arrays import Array, read_only
+from vxpipe.errors import Mismatch, show
+
+
+class Predictions:
+    """Rows that each have a class and a score.
+
+    Attributes:
+        names: The name of every class that the model knows, by class id.
+    """
+
+    _columns: ClassVar[tuple[str, ...]] = ("scores", "class_ids")
+
+    scores: Array
+    class_ids: Array
+    names: tuple[str, ...] | None
+
+    @property
+    def labels(self) -> list[str | None]:
+        """Each row's class name, or None where it has none."""
+        names = self.names or ()
+        return [names[i] if 0 <= i < len(names) else None for i in self.class_ids.tolist()]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> Self:
+        """Select rows by mask, indices or slice."""
+        selected = np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
+        return self._with_columns(lambda column: column[selected])
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[row] for row in range(len(self)))
+
+    def copy(self) -> Self:
+        return self._with_columns(np.copy)
+
+    def _shared(self) -> Self:
+        return self._with_columns(read_only)
+
+    def _with_columns(self, change: Callable[[Array], Array]) -> Self:
+        changed = copy.copy(self)
+        for name in self._columns:
+            if (column := getattr(self, name)) is not None:
+                setattr(changed, name, change(column))
+        return changed
+
+    def __repr__(self) -> str:
+        rows = zip(self.labels[:5], self.class_ids, self.scores, strict=False)
+        listed = ", ".join(f"{label or class_id} {score:.2f}" for label, class_id, score in rows)
+        more = f", and {len(self) - 5} more" if len(self) > 5 else ""
+        return f"<{type(self).__name__} {listed or 'none'}{more}>"
+
+
+class Classes(Predictions):
+    """Classes of a whole picture, best first."""
+
+    def __init__(
+        self, *, class_ids: ArrayLike, scores: ArrayLike, names: Sequence[str] | None = None
+    ) -> None:
+        self.class_ids = _column("class_ids", class_ids, np.int64, (np.size(class_ids),))
+        self.scores = _column("scores", scores, np.float32, self.class_ids.shape)
+        self.names = None if names is None else tuple(names)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """The rows as they appear in JSON lines."""
+        return [
+            {"class_id": class_id, "label": label, "score": round(score, 6)}
+            for class_id, label, score in zip(
+                self.class_ids.tolist(), self.labels, self.scores.tolist(), strict=True
+            )
+        ]
+
+
+class Detections(Predictions):
+    """Objects in a frame; zero rows when there are none.
+
+    Attributes:
+        boxes: `(N, 4)` as x1, y1, x2, y2 in upright source pixels.
+        scores: 1 if not given.
+        class_ids: 0 if not given.
+        track_ids: None until something tracks them.
+    """
+
+    _columns = (*Predictions._columns, "boxes", "track_ids")
+
+    def __init__(
+        self,
+        *,
+        boxes: ArrayLike = (),
+        scores: ArrayLike | None = None,
+        class_ids: ArrayLike | None = None,
+        track_ids: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self.boxes = _column("boxes", boxes, np.float32, (None, 4))
+        rows = (len(self.boxes),)
+        self.scores = _column(
+            "scores", np.ones(rows) if scores is None else scores, np.float32, rows
+        )
+        self.class_ids = _column(
+            "class_ids", np.zeros(rows) if class_ids is None else class_ids, np.int64, rows
+        )
+        self.track_ids = (
+            None if track_ids is None else _column("track_ids", track_ids, np.int64, rows)
+        )
+        self.names = None if names is None else tuple(names)
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """The rows as they appear in JSON lines."""
+        boxes = self.boxes.astype(np.float64).round(2).tolist()
+        rows = [
+            {"box": box, "score": round(score, 6), "class_id": class_id, "label": label}
+            for box, score, class_id, label in zip(
+                boxes, self.scores.tolist(), self.class_ids.tolist(), self.labels, strict=True
+            )
+        ]
+        if self.track_ids is not None:
+            for row, track_id in zip(rows, self.track_ids.tolist(), strict=True):
+                row["track_id"] = track_id
+        return rows
+
+
+def _column(name: str, values: ArrayLike, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
+    try:
+        column = np.asarray(values, dtype)
+    except (TypeError, ValueError):
+        raise Mismatch("an array of numbers", show(values), about=name) from None
+    if column.shape == (0,):
+        column = column.reshape(0, *(size or 0 for size in shape[1:]))
+    if column.ndim != len(shape) or any(
+        wanted not in (None, size) for wanted, size in zip(shape, column.shape, strict=True)
+    ):
+        raise Mismatch(f"shape {str(shape).replace('None', 'N')}", column.shape, about=name)
+    return column

@@ -1,0 +1,135 @@
+"""An n-dimensional array that remembers the picture it was made from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vxpipe.data.access import Access, Mappable, MappedView
+from vxpipe.data.arrays import Array, from_dlpack, read_only
+from vxpipe.data.geometry import Geometry
+from vxpipe.errors import MapError, Mismatch, show
+
+Layout: TypeAlias = Literal["nchw", "nhwc"]
+Order: TypeAlias = Literal["rgb", "bgr", "gray"]
+
+
+@dataclass(frozen=True)
+class PixelCoding:
+    """How pixels became numbers: `(pixel * scale - mean) / std`, channels in `order`."""
+
+    order: Order
+    scale: float
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+class Tensor(Mappable):
+    """Numbers going into or coming out of a model.
+
+    Make one with `from_numpy` or `from_dlpack`; both share memory with what they are given.
+
+    Attributes:
+        layout: `nchw` or `nhwc` if the tensor is known to hold pictures.
+        geometry: From the picture that the tensor, or the model's input, holds to the source frame.
+        labels: The class names of the model that made it.
+    """
+
+    def __init__(
+        self,
+        array: Array,
+        *,
+        layout: Layout | None = None,
+        geometry: Geometry | None = None,
+        labels: tuple[str, ...] | None = None,
+        coding: PixelCoding | None = None,
+    ) -> None:
+        self._array = array
+        self.layout = layout
+        self.geometry = geometry
+        self.labels = labels
+        self._coding = coding
+
+    @classmethod
+    def from_numpy(
+        cls, array: ArrayLike, *, layout: Layout | None = None, geometry: Geometry | None = None
+    ) -> Tensor:
+        """Wrap an array without copying."""
+        try:
+            numbers = np.asarray(array)
+        except ValueError:
+            raise Mismatch("rows of equal length", show(array)) from None
+        if numbers.dtype.kind not in "biuf":
+            raise Mismatch("an array of numbers", show(array))
+        if layout is not None and (layout not in get_args(Layout) or numbers.ndim != 4):
+            raise Mismatch("4 axes in layout nchw or nhwc", f"{numbers.ndim} in {show(layout)}")
+        return cls(numbers, layout=layout, geometry=geometry)
+
+    @classmethod
+    def from_dlpack(cls, source: Any, *, layout: Layout | None = None) -> Tensor:
+        """Wrap the memory of a DLPack producer, such as a PyTorch tensor on the CPU."""
+        return cls.from_numpy(from_dlpack(source), layout=layout)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Sizes as ONNX and NumPy count them: outermost first."""
+        return self._array.shape
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        """Sizes as OpenVX counts them: innermost first."""
+        return self._array.shape[::-1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._array.dtype
+
+    def numpy(self) -> Array:
+        """This tensor's own memory."""
+        return self._array
+
+    def copy(self) -> Tensor:
+        """A writable tensor with memory of its own."""
+        return self._holding(self._array.copy())
+
+    def map(
+        self, access: Access = "read", patch: int | slice | tuple[int | slice, ...] = ()
+    ) -> MappedView:
+        """View it all, or a `patch` such as `np.s_[0, :, 8:16]`, until `unmap`. Never copies."""
+        index: tuple[Any, ...] = patch if isinstance(patch, tuple) else (patch,)
+        if not all(part is ... or type(part) in (int, slice) for part in index):
+            raise MapError(f"expected a patch of integers and slices, got {show(patch)}")
+        try:
+            # The ellipsis keeps a single element a view.
+            region = self._array[index if ... in index else (*index, ...)]
+        except IndexError as error:
+            raise MapError(f"the patch does not fit shape {self.shape}: {error}") from None
+        return self._map(region, access)
+
+    def _shared(self) -> Tensor:
+        self._refuse_while_written()
+        return self._holding(read_only(self._array))
+
+    def _holding(self, array: Array) -> Tensor:
+        return Tensor(
+            array,
+            layout=self.layout,
+            geometry=self.geometry,
+            labels=self.labels,
+            coding=self._coding,
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._array, dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.dtype} {list(self.shape)}{f' {self.layout}' if self.layout else ''}>"

@@ -1,0 +1,98 @@
+"""Descriptions of values without their data. Verify carries these through a graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Classes, Detections
+from vxpipe.data.tensor import Layout, Tensor
+
+KINDS: dict[str, type] = {
+    "image": Image,
+    "tensor": Tensor,
+    "classes": Classes,
+    "detections": Detections,
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+    "list": list,
+    "dict": dict,
+    "any": object,
+}
+"""The kinds of value by the names that files and messages use."""
+
+
+def kind_name(kind: type) -> str:
+    return next((name for name, known in KINDS.items() if known is kind), kind.__name__)
+
+
+def is_kind(kind: type, accepted: tuple[type, ...]) -> bool:
+    """As `issubclass`, but a whole number is a float too."""
+    return issubclass(kind, accepted) or (float in accepted and issubclass(kind, int))
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """A kind of value. `object` means that it is not known before the graph runs."""
+
+    kind: type = object
+
+    def admits(self, actual: ValueType) -> bool:
+        """Whether `actual` agrees with everything that this description knows."""
+        details = (detail.name for detail in fields(self) if detail.name != "kind")
+        return is_kind(actual.kind, (self.kind,)) and all(
+            _agrees(getattr(self, name), getattr(actual, name)) for name in details
+        )
+
+    def __str__(self) -> str:
+        return kind_name(self.kind)
+
+
+@dataclass(frozen=True)
+class ImageType(ValueType):
+    """An image's format and size. None stands for what is not known yet."""
+
+    kind: type = field(default=Image, init=False, repr=False)
+    format: str | None = None
+    size: tuple[int, int] | None = None
+
+    def __str__(self) -> str:
+        size = self.size and f"{self.size[0]}x{self.size[1]}"
+        return " ".join(filter(None, ["image", self.format, size]))
+
+
+@dataclass(frozen=True)
+class TensorType(ValueType):
+    """A tensor's shape, dtype and layout. None stands for what is not known yet."""
+
+    kind: type = field(default=Tensor, init=False, repr=False)
+    shape: tuple[int | None, ...] | None = None
+    dtype: str | None = None
+    layout: Layout | None = None
+
+    def __str__(self) -> str:
+        shape = None if self.shape is None else str(list(self.shape)).replace("None", "?")
+        return " ".join(filter(None, ["tensor", self.dtype, shape, self.layout]))
+
+
+def type_of_kind(kind: type) -> ValueType:
+    """The description that knows the kind and nothing else."""
+    if kind is Image:
+        return ImageType()
+    return TensorType() if kind is Tensor else ValueType(kind)
+
+
+def type_of(value: object) -> ValueType:
+    if isinstance(value, Image):
+        return ImageType(value.format, value.size)
+    if isinstance(value, Tensor):
+        return TensorType(value.shape, value.dtype.name, value.layout)
+    return ValueType(type(value))
+
+
+def _agrees(known: object, actual: object) -> bool:
+    if isinstance(known, tuple) and isinstance(actual, tuple):
+        return len(known) == len(actual) and all(map(_agrees, known, actual))
+    return known is None or actual is None or known == actual

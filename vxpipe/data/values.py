@@ -1,0 +1,71 @@
+"""What can be done with a value of any kind: share it, hand it over, turn it into JSON."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Classes, Detections, Predictions
+from vxpipe.data.tensor import Tensor
+from vxpipe.errors import Mismatch
+
+
+def shared(value: Any) -> Any:
+    """`value` as ops receive it: the same memory, read-only."""
+    return value._shared() if isinstance(value, Image | Tensor | Predictions) else value
+
+
+def owned(value: Any) -> Any:
+    """`value` as a caller receives it: copied if its memory is a decoder's or another value's."""
+    if isinstance(value, Image):
+        arrays = value.planes
+    elif isinstance(value, Tensor):
+        arrays = [value.numpy()]
+    else:
+        return value.copy() if isinstance(value, Predictions) else value
+    return value if all(array.flags.writeable for array in arrays) else value.copy()
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of a value whose maker may go on to change it."""
+    if isinstance(value, Image | Tensor | Predictions):
+        return value.copy()
+    return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
+
+
+def as_array(value: Any) -> Array:
+    """The numbers of a tensor or scalar, or the pixels of an image: RGB unless it is grey."""
+    if isinstance(value, Image) and FORMATS[value.format].model != "gray":
+        return value.numpy("rgb")
+    return np.asarray(value)
+
+
+def to_json(value: Any) -> Any:
+    """`value` in JSON's own types. NaN and infinity, which JSON lacks, become null."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Classes | Detections):
+        return to_json(value.to_list())
+    if isinstance(value, Mapping):
+        return {str(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        array = np.asarray(value)
+        is_plain = array.dtype.kind in "biuU" or (
+            array.dtype.kind == "f" and np.isfinite(array).all()
+        )
+        return array.tolist() if is_plain else to_json(array.tolist())
+    if dataclasses.is_dataclass(value):
+        return {f.name: to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    raise Mismatch("a value that JSON can hold", type(value).__name__)

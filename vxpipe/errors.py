@@ -1,0 +1,135 @@
+"""Every error that vxpipe raises, and the helpers that word them."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# Greedy up to the last `@`, because real passwords hold unescaped `@`, `/` and spaces.
+# In `hf://owner/repo@revision` the `@` has another meaning.
+_URL_USER = re.compile(r"\b(?!hf://)([a-z][a-z0-9+]{1,15}://)(?:\S*|[^\s/:]+:[^\n@]*)@", re.I)
+_URL_SECRET = re.compile(r"([?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=)[^&\s'\"]+", re.I)
+
+
+def redact(text: str) -> str:
+    """Return `text` without the credentials of any URL in it."""
+    if "://" not in text:
+        return text
+    return _URL_SECRET.sub(r"\1***", _URL_USER.sub(r"\1", text))
+
+
+def show(value: object, limit: int = 80) -> str:
+    """Quote a user's value in a message. Redacts first: a cut could hide the `@` of a URL."""
+    text = redact(repr(value))
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def shorten(path: str | Path) -> str:
+    """A path as people like to read it: from the working directory, if it lies inside."""
+    whole = Path(os.path.abspath(path))
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
+
+
+def suggest(word: object, known: Iterable[str], noun: str = "names") -> str:
+    """The fix for an unknown name: its nearest neighbour, or else the names there are."""
+    names = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(str(word).lower(), names, n=1):
+        return f"did you mean '{names[close[0]]}'?"
+    if not names:
+        return f"there are no {noun}"
+    listed = list(names.values())
+    return f"the {noun} are {', '.join(listed[:20])}{', ...' if len(listed) > 20 else ''}"
+
+
+class Error(Exception):
+    """The base of every vxpipe error. `fix` says what to do about it, where that is known."""
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        self.message = redact(message)
+        self.fix = redact(fix)
+        super().__init__(f"{self.message}\n  fix: {self.fix}" if fix else self.message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take other arguments than `args` holds, so unpickling must skip `__init__`.
+        return type(self).__new__, (type(self),), {**vars(self), "args": self.args}
+
+
+class InputError(Error):
+    """An input is missing or cannot be read. The pipeline stays usable."""
+
+
+class OutputError(Error):
+    """A sink cannot be written."""
+
+
+class ModelError(Error):
+    """A model cannot be found, loaded or run."""
+
+
+class ProviderError(Error):
+    """An execution provider that was asked for does not work."""
+
+
+class MapError(Error):
+    """A `map` or `unmap` breaks the access rules."""
+
+
+class NodeError(Error):
+    """A node failed on a frame. What the op raised is the `__cause__`."""
+
+
+class Mismatch(Error, ValueError):
+    """A value is not what was expected. `about` names the input or parameter at fault."""
+
+    def __init__(self, expected: str, got: object, fix: str = "", *, about: str = "") -> None:
+        subject = f"{about}: " if about else ""
+        super().__init__(f"{subject}expected {expected}, got {got}", fix)
+        self.about = about
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A line of a YAML or Python file. Line 0 stands for the whole file."""
+
+    file: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with a graph."""
+
+    message: str
+    fix: str = ""
+    location: Location | None = None
+    subject: str = ""
+    """What it concerns, such as `node 'top'`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", redact(self.message))
+        object.__setattr__(self, "fix", redact(self.fix))
+
+    @classmethod
+    def of(cls, error: Error, location: Location | None, subject: str = "") -> Problem:
+        return cls(error.message, error.fix, location, subject)
+
+    def __str__(self) -> str:
+        line = ": ".join(str(part) for part in (self.location, self.subject, self.message) if part)
+        return f"{line}\n  fix: {self.fix}" if self.fix else line
+
+
+class GraphError(Error):
+    """A graph or pipeline file is wrong. `problems` holds everything found, in file order."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        distinct = dict.fromkeys(problems)
+        self.problems = sorted(distinct, key=lambda problem: problem.location or Location(""))
+        super().__init__("\n".join(map(str, self.problems)))

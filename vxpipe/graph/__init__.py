@@ -1,0 +1,1 @@
+"""Op declarations, the registry, graphs, and verify."""

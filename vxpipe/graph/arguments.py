@@ -1,0 +1,86 @@
+"""Matches what a node or a call gives with what its op declares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from vxpipe.errors import Error, Mismatch, show, suggest
+from vxpipe.graph.parameters import NO_DEFAULT
+from vxpipe.graph.signature import Port
+
+if TYPE_CHECKING:
+    from vxpipe.graph.op import Op
+
+T = TypeVar("T")
+
+
+def validate_params(
+    op: Op[..., Any], given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Error]]:
+    """The valid parameters with defaults filled in, and the error of each other one."""
+    params = {name: p.default for name, p in op.params.items() if p.default is not NO_DEFAULT}
+    errors: dict[str, Error] = {}
+    for name, value in given.items():
+        if name not in op.params:
+            errors[name] = Error(f"{op.name} has no parameter {show(name)}", _unknown(op, name))
+            continue
+        try:
+            params[name] = op.params[name].validate(value)
+        except Error as error:
+            errors[name] = error
+    for name, parameter in op.params.items():
+        if parameter.required and name not in given:
+            errors[name] = Error(
+                f"{op.name} needs the parameter '{name}'", f"add `{name}:` with {parameter.expects}"
+            )
+    return params, errors
+
+
+def _unknown(op: Op[..., Any], name: str) -> str:
+    if any(port.name == name for port in op.inputs):
+        return f"'{name}' is an input, so it goes under `in`; parameters follow * in a signature"
+    if name in ("input", "inputs", "from"):
+        return "did you mean 'in'?"
+    if ":" in name:
+        return "put a space after the colon"
+    return suggest(name, op.params, "parameters")
+
+
+def ports_of(op: Op[..., Any], params: Mapping[str, Any]) -> tuple[Sequence[Port], Sequence[Port]]:
+    """The inputs and outputs that `op` has with these validated parameters."""
+    if op.interface is None:
+        return op.inputs, op.outputs
+    inputs, outputs = op.interface(params)
+    return (
+        [replace(op.inputs[0], name=name, required=True, variadic=False) for name in inputs],
+        [replace(op.outputs[0], name=name) for name in outputs],
+    )
+
+
+def assign_ports(ports: Sequence[Port], given: Mapping[int | str, T]) -> list[tuple[Port, T]]:
+    """Pair inputs, keyed by position or port name, with their ports, in port order."""
+    slots: dict[str, list[T]] = {port.name: [] for port in ports}
+    names = ", ".join(slots) or "none"
+    for key, value in given.items():
+        if isinstance(key, str):
+            port = next((port for port in ports if port.name == key), None)
+            if port is None:
+                raise Error(f"in: there is no input {show(key)}", suggest(key, slots, "inputs"))
+        elif key < len(ports) or (ports and ports[-1].variadic):
+            port = ports[min(key, len(ports) - 1)]
+        else:
+            wanted = f"{len(ports)} input{'' if len(ports) == 1 else 's'} ({names})"
+            raise Mismatch(wanted, len(given), "remove the others", about="in")
+        if slots[port.name] and not port.variadic:
+            raise Error(f"in: '{port.name}' is given twice")
+        slots[port.name].append(value)
+    if missing := [port.name for port in ports if port.required and not slots[port.name]]:
+        raise Mismatch(
+            f"a value for {', '.join(missing)}",
+            "none",
+            f"name it under `in`; the inputs are {names}",
+            about="in",
+        )
+    return [(port, value) for port in ports for value in slots[port.name]]

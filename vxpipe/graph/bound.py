@@ -1,0 +1,185 @@
+"""An op with its parameters fixed: the one way that kernels are run, at once or in a graph."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.types import ValueType, type_of, type_of_kind
+from vxpipe.data.values import as_array, owned, shared
+from vxpipe.errors import Error, Mismatch
+from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
+from vxpipe.graph.signature import Port
+from vxpipe.graph.value import Outputs
+
+if TYPE_CHECKING:
+    from vxpipe.graph.op import Op
+
+call_provider: ContextVar[Any] = ContextVar("call_provider", default="auto")
+"""The `provider=` of the op call in progress. Ops that it calls in turn inherit it."""
+
+_REMEMBERED_INPUT_TYPES = 32
+
+_BRIDGES = {
+    (Image, Tensor): "put an image_to_tensor node between them",
+    (Tensor, Image): "put a tensor_to_image node between them",
+}
+
+
+class BoundOp:
+    """An op, validated parameters, and the port of each value that it will be given."""
+
+    def __init__(
+        self,
+        op: Op[..., Any],
+        params: Mapping[str, Any],
+        inputs: Sequence[Port],
+        outputs: Sequence[Port],
+    ) -> None:
+        self.op = op
+        self.params = params
+        self.inputs = inputs
+        self.outputs = outputs
+        # Sizes may change with any frame, so the rule runs again for types not seen lately.
+        self._expected = lru_cache(_REMEMBERED_INPUT_TYPES)(self.output_types)
+        self._skips_a_port = op.interface is None and any(
+            declared is not port and not declared.variadic
+            for declared, port in zip(op.inputs, inputs, strict=False)
+        )
+
+    def output_types(self, *inputs: ValueType) -> list[ValueType]:
+        """Check the inputs' types and derive the outputs'."""
+        for port, given in zip(self.inputs, inputs, strict=True):
+            check_kind(port, given)
+        if self.op.rule is None:
+            return [type_of_kind(port.kinds[0]) for port in self.outputs]
+        known = [
+            type_of_kind(port.kinds[0]) if given.kind is object and len(port.kinds) == 1 else given
+            for port, given in zip(self.inputs, inputs, strict=True)
+        ]
+        wanted = _keywords(self.op.rule)
+        params = {k: v for k, v in self.params.items() if wanted is None or k in wanted}
+        derived = self.apply(self.op.rule, known, params)
+        types = list(derived) if isinstance(derived, list | tuple) else [derived]
+        if len(types) != len(self.outputs) or not all(isinstance(t, ValueType) for t in types):
+            raise Mismatch("the op's rule to return a type for each output", repr(derived))
+        return types
+
+    def new_state(self) -> Any:
+        """An instance of a stateful op, for one stream."""
+        return self.op.kernel(**self.params)
+
+    def run(self, inputs: Sequence[Any], state: Any = None) -> list[Any]:
+        """Compute the outputs from read-only `inputs`."""
+        expected = self._expected(*map(type_of, inputs))
+        arguments = [
+            as_array(value) if isinstance(value, port.arrays) else value
+            for port, value in zip(self.inputs, inputs, strict=True)
+        ]
+        if state is None:
+            result = self.apply(self.op.kernel, arguments, self.params)
+        else:
+            result = self.apply(state, arguments, {})
+        results = self.unpack(result)
+        origin = next((value for value in inputs if isinstance(value, Image)), None)
+        for index, (port, promised) in enumerate(zip(self.outputs, expected, strict=True)):
+            value = results[index] = as_value(results[index], port)
+            # Ports that come from a model take its declared shapes, which are often stale.
+            if self.op.interface is None and not promised.admits(type_of(value)):
+                raise Mismatch(f"{self.op.name} to return {promised}", type_of(value))
+            if origin is not None and isinstance(value, Image):
+                results[index] = value._inheriting(origin)
+        return results
+
+    def apply(
+        self, function: Callable[..., Any], arguments: Sequence[Any], params: Mapping[str, Any]
+    ) -> Any:
+        """Call a kernel or rule with one argument for each of this op's connected inputs."""
+        if not self._skips_a_port:
+            return function(*arguments, **params)
+        named = {port.name: value for port, value in zip(self.inputs, arguments, strict=True)}
+        return function(**named, **params)
+
+    def unpack(self, result: Any) -> list[Any]:
+        """What the kernel returned, as one value for each output."""
+        if len(self.outputs) == 1 and self.op.signature.returns is None:
+            return [result]
+        if not isinstance(result, tuple) or len(result) != len(self.outputs):
+            names = ", ".join(port.name for port in self.outputs)
+            raise Mismatch(f"{self.op.name} to return ({names})", type(result).__name__)
+        return list(result)
+
+
+def pack(op: Op[..., Any], outputs: Sequence[Port], values: Sequence[Any]) -> Any:
+    """Outputs as a caller gets them: the value, or a named tuple of several."""
+    if op.signature.returns is not None:
+        return op.signature.returns(*values)
+    if len(values) == 1:
+        return values[0]
+    return Outputs.named([port.name for port in outputs], values)
+
+
+def check_kind(port: Port, given: ValueType, source: str = "") -> None:
+    if not port.accepts(given.kind):
+        fix = _BRIDGES.get((given.kind, port.kinds[0]), f"connect a value of kind {port.expects}")
+        got = f"{given} from '{source}'" if source else given
+        raise Mismatch(port.expects, got, fix, about=f"input '{port.name}'")
+
+
+def as_value(data: Any, port: Port) -> Any:
+    """Wrap a bare array as the kind that `port` has, and unwrap a NumPy scalar."""
+    if isinstance(data, Image | Tensor):
+        return data
+    if isinstance(data, np.generic) and Tensor not in port.kinds:
+        return data.item()
+    if Tensor not in port.kinds and Image in port.kinds and hasattr(data, "__array_interface__"):
+        return Image.from_numpy(data if isinstance(data, np.ndarray) else data.convert("RGB"))
+    if isinstance(data, np.ndarray | np.generic):
+        return Tensor.from_numpy(data)
+    if hasattr(data, "__dlpack__") and Tensor in port.kinds:
+        return Tensor.from_dlpack(data)
+    return data
+
+
+def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[str, Any]) -> Any:
+    """Run an op on data."""
+    if op.stateful:
+        raise Error(
+            f"{op.name} keeps state from frame to frame, so it cannot run on its own",
+            "put it in a graph and call the compiled pipeline",
+        )
+    token = call_provider.set(arguments.pop("provider", call_provider.get()))
+    try:
+        params, errors = validate_params(op, arguments)
+        if errors:
+            raise next(iter(errors.values()))
+        ports, outputs = ports_of(op, params)
+        pairs = assign_ports(ports, given)
+        bound = BoundOp(op, params, [port for port, _ in pairs], outputs)
+        results = bound.run([shared(as_value(data, port)) for port, data in pairs])
+    finally:
+        call_provider.reset(token)
+    return pack(
+        op,
+        outputs,
+        [
+            value.numpy() if isinstance(value, port.arrays) else value  # type: ignore[attr-defined]
+            for port, value in zip(outputs, map(owned, results), strict=True)
+        ],
+    )
+
+
+@lru_cache(256)
+def _keywords(rule: Callable[..., Any]) -> frozenset[str] | None:
+    """The parameters that a rule names; None if it takes them all."""
+    arguments = inspect.signature(rule).parameters.values()
+    if any(argument.kind is argument.VAR_KEYWORD for argument in arguments):
+        return None
+    return frozenset(argument.name for argument in arguments)

@@ -1,0 +1,200 @@
+"""A graph as its author wrote it. Nothing here is known to be right until verify has seen it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Tensor
+from vxpipe.errors import Error, Location, Mismatch, Problem, show
+from vxpipe.graph.arguments import ports_of, validate_params
+from vxpipe.graph.bound import pack
+from vxpipe.graph.op import Op
+from vxpipe.graph.parameters import NO_DEFAULT
+from vxpipe.graph.registry import registry
+from vxpipe.graph.value import Outputs, Value
+
+_NAME = re.compile(r"\w[\w -]*")
+
+
+@dataclass
+class Endpoint:
+    """A source or a sink: where it is, and its options."""
+
+    uri: str
+    options: dict[str, Any] = field(default_factory=dict)
+    location: Location | None = None
+    error: Error | None = None
+    """What is wrong with it as written. It matters only to a run that uses it."""
+
+
+@dataclass
+class Input:
+    kind: type | None
+    """None if the author did not say: an image, or in an included pipeline whatever comes."""
+    sources: list[Endpoint]
+    location: Location | None
+
+
+@dataclass
+class Output:
+    value: str
+    sinks: list[Endpoint]
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Node:
+    """One use of an op.
+
+    Attributes:
+        op: The op's name.
+        definition: The op; None if there is none of that name.
+        inputs: The names of the values that it reads, by position or by port.
+        given: The parameters that its author set.
+        attrs: Free-form notes, which vxpipe keeps and does not read.
+    """
+
+    name: str
+    op: str
+    definition: Op[..., Any] | None
+    inputs: dict[int | str, str]
+    given: dict[str, Any]
+    provider: Any = None
+    attrs: dict[str, Any] = field(default_factory=dict)
+    location: Location | None = None
+    _key_locations: Mapping[str, Location] = field(default_factory=dict, repr=False)
+    _unreadable: set[str] = field(default_factory=set, repr=False)
+    """Keys whose fault is already reported, so that verify does not go on to miss them."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every parameter that has a value: those given, and the op's defaults."""
+        declared = self.definition.params.values() if self.definition else ()
+        return {p.name: p.default for p in declared if p.default is not NO_DEFAULT} | self.given
+
+    def _names_file(self, key: str) -> bool:
+        """Whether the parameter `key`, as given, is the path of a file to read."""
+        value = self.given[key]
+        parameter = self.definition.params.get(key) if self.definition else None
+        if parameter is None or not isinstance(value, str | os.PathLike):
+            return False
+        return "://" not in str(value) and parameter.names_file(
+            value if isinstance(value, str) else ""
+        )
+
+    def _locate(self, key: str) -> Location | None:
+        return self._key_locations.get(key, self.location)
+
+
+class Graph:
+    """Inputs, nodes and outputs. Calling an op on one of its values adds a node."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[str, Input] = {}
+        self.nodes: dict[str, Node] = {}
+        self.outputs: dict[str, Output] = {}
+        self._runtime: dict[str, Any] = {}
+        self._plugins: list[str] = []
+        self._files: list[str] = []
+        """The pipeline files that it was read from."""
+        self._problems: list[Problem] = []
+        """What was wrong with those files. Verify reports it along with its own findings."""
+        self._uses: Counter[str] = Counter()
+
+    def input(self, name: str, kind: type = Image) -> Value:
+        """Declare an input, an image unless `kind` says otherwise."""
+        self._claim(name)
+        if not isinstance(kind, type):
+            raise Mismatch("a class such as vx.Tensor", show(kind), about="kind")
+        self.inputs[name] = Input(kind, [], _caller())
+        return Value(self, name)
+
+    def node(self, name: str, op: str | Op[..., Any], /, *inputs: Any, **params: Any) -> Any:
+        """Add a node with a name of your choice. Returns its value, or a named tuple of several."""
+        self._claim(name)
+        definition = registry.get(op) if isinstance(op, str) else op
+        return self._add_call(name, definition, *definition.split_arguments(inputs, params))
+
+    def output(self, name: str, value: Value) -> None:
+        """Return `value` in every result, under `name`."""
+        if name in self.outputs:
+            raise Error(f"the graph already has an output '{name}'", "choose another name")
+        if isinstance(value, tuple):
+            fields = ", ".join(getattr(value, "_fields", ()))
+            raise Mismatch("one value", "several", f"pick one of {fields}", about=name)
+        if not isinstance(value, Value):
+            raise Mismatch("a graph value", show(value), "pass what an op returned", about=name)
+        self.outputs[name] = Output(self._reference(value), [], _caller())
+
+    def _copy(self) -> Graph:
+        """A graph that shares these nodes, but can gain or lose parts by itself."""
+        twin = Graph()
+        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        return twin
+
+    def _claim(self, name: str) -> None:
+        check_name(name)
+        if name in self.nodes or name in self.inputs:
+            raise Error(f"the graph already has a value '{name}'", "choose another name")
+
+    def _add_call(
+        self,
+        name: str | None,
+        op: Op[..., Any],
+        inputs: Mapping[int | str, Any],
+        params: dict[str, Any],
+    ) -> Any:
+        references = {key: self._reference(given) for key, given in inputs.items()}
+        name = name or self._fresh_name(op.name.rpartition(".")[2])
+        provider, attrs = params.pop("provider", None), params.pop("attrs", {})
+        self.nodes[name] = Node(name, op.name, op, references, params, provider, attrs, _caller())
+
+        outputs = op.outputs
+        if op.interface is not None:
+            valid, errors = validate_params(op, params)
+            if errors:  # verify reports them, with whatever else is wrong
+                return Value(self, name)
+            outputs = tuple(ports_of(op, valid)[1])
+        if len(outputs) == 1:
+            return pack(op, outputs, [Value(self, name)])
+        names = [port.name for port in outputs]
+        return Outputs.named(names, [Value(self, f"{name}.{output}") for output in names])
+
+    def _reference(self, given: Any) -> str:
+        if isinstance(given, tuple) and hasattr(given, "_fields"):
+            raise Mismatch("one value", "several", f"pick one of {', '.join(given._fields)}")
+        if not isinstance(given, Value):
+            data = given.numpy() if isinstance(given, Tensor) else given
+            given = self._add_call(None, registry.get("constant"), {}, {"value": data})
+        if given.graph is not self:
+            raise Error(f"'{given.name}' belongs to another graph", "use values of one graph")
+        return str(given.name)
+
+    def _fresh_name(self, stem: str) -> str:
+        while True:
+            self._uses[stem] += 1
+            name = stem if self._uses[stem] == 1 else f"{stem}_{self._uses[stem]}"
+            if name not in self.nodes and name not in self.inputs:
+                return name
+
+
+def check_name(name: object) -> None:
+    """Dots and slashes are taken: `node.output`, and `node/part` inside a composite."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise Mismatch("a name of letters, digits, _ and -", show(name), "rename it")
+
+
+def _caller() -> Location | None:
+    """The innermost line of Python outside vxpipe."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("vxpipe."):
+        frame = frame.f_back
+    return None if frame is None else Location(frame.f_code.co_filename, frame.f_lineno)

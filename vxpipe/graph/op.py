@@ -1,0 +1,173 @@
+"""The declaration of an op, from which calls, verify, help and schema all derive."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, overload
+
+from vxpipe.errors import Error
+from vxpipe.graph.bound import call_now
+from vxpipe.graph.parameters import Parameter
+from vxpipe.graph.registry import registry
+from vxpipe.graph.signature import Port, Signature, read_signature
+from vxpipe.graph.value import Value
+
+if TYPE_CHECKING:
+    from vxpipe.graph.graph import Graph
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+R = TypeVar("R")
+
+Interface: TypeAlias = Callable[[Mapping[str, Any]], tuple[Sequence[str], Sequence[str]]]
+
+
+class Op(Generic[P, R_co]):
+    """A declared op. Called with data it runs at once; called with graph values it adds a node.
+
+    Attributes:
+        kernel: The function, or for an op with state the class.
+        rule: From the inputs' types, and the parameters that it names, to the outputs' types.
+        composite: The kernel only calls other ops, so verify replaces the node with those.
+        interface: From the parameters to the names of inputs and outputs, where these vary.
+        subgraph: From the parameters to the graph that replaces the node.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kernel: Callable[P, R_co],
+        signature: Signature,
+        *,
+        rule: Callable[..., Any] | None = None,
+        composite: bool = False,
+        interface: Interface | None = None,
+        subgraph: Callable[[Mapping[str, Any]], Graph] | None = None,
+    ) -> None:
+        functools.update_wrapper(self, kernel, updated=())
+        self.name = name
+        self.kernel = kernel
+        self.signature = signature
+        self.rule = rule
+        self.composite = composite
+        self.interface = interface
+        self.subgraph = subgraph
+        self.module = kernel.__module__
+        self.stateful = inspect.isclass(kernel)
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self.signature.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self.signature.outputs
+
+    @property
+    def params(self) -> Mapping[str, Parameter]:
+        return self.signature.params
+
+    @property
+    def doc(self) -> str:
+        return self.signature.doc
+
+    @overload
+    def __call__(self, first: Value, /, *inputs: Any, **arguments: Any) -> Any: ...
+    @overload
+    def __call__(self, *inputs: P.args, **arguments: P.kwargs) -> R_co: ...
+    def __call__(self, *positional: Any, **keywords: Any) -> Any:
+        inputs, params = self.split_arguments(positional, keywords)
+        for given in inputs.values():
+            if isinstance(given, Value):
+                return given.graph._add_call(None, self, inputs, params)
+        return call_now(self, inputs, params)
+
+    def split_arguments(
+        self, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[dict[int | str, Any], dict[str, Any]]:
+        """Sort a call's arguments into inputs, by position or port, and everything else."""
+        inputs: dict[int | str, Any] = dict(enumerate(positional))
+        if self.interface and len(positional) == 1 and isinstance(positional[0], Mapping):
+            inputs = dict(positional[0])
+        ports = {port.name for port in self.inputs}
+        params = {}
+        for key, value in keywords.items():
+            is_data = isinstance(value, Value) or hasattr(value, "__dlpack__")
+            if key not in self.params and (key in ports or (self.interface and is_data)):
+                inputs[key] = value
+            else:
+                params[key] = value
+        optional = {
+            key
+            for position, port in enumerate(self.inputs)
+            if not port.required and not port.variadic
+            for key in (position, port.name)
+        }
+        return {k: v for k, v in inputs.items() if v is not None or k not in optional}, params
+
+    def __repr__(self) -> str:
+        return f"<Op {self.name}>"
+
+
+class Decorator(Protocol):
+    def __call__(self, kernel: Callable[P, R], /) -> Op[P, R]: ...
+
+
+@overload
+def op(kernel: Callable[P, R], /) -> Op[P, R]: ...
+@overload
+def op(
+    name: str | None = None,
+    *,
+    rule: Callable[..., Any] | None = None,
+    composite: bool = False,
+    override: bool = False,
+) -> Decorator: ...
+def op(
+    name: str | Callable[..., Any] | None = None,
+    *,
+    rule: Callable[..., Any] | None = None,
+    composite: bool = False,
+    override: bool = False,
+) -> Any:
+    """Register a function, or a class with state per stream, as an op.
+
+    Positional arguments are its inputs and keyword-only ones its parameters. It returns one
+    value, or a `NamedTuple` of several.
+
+    Args:
+        name: By default the function's.
+        rule: Takes the inputs' types and any parameters that it names; returns the outputs' types,
+            or raises `vx.Mismatch`. Without one, verify knows only the kinds.
+        composite: The function only calls other ops, and a graph gets those in its place.
+        override: Replace an op of the same name.
+    """
+
+    def declare(kernel: Callable[P, R], /) -> Op[P, R]:
+        chosen = name if isinstance(name, str) else kernel.__name__
+        if not all(part.isidentifier() for part in chosen.split(".")):
+            raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")
+        declared = Op(
+            chosen, kernel, read_signature(kernel, chosen), rule=rule, composite=composite
+        )
+        registry.add(declared, override=override)
+        return declared
+
+    return declare(name) if callable(name) else declare
+
+
+def get_op(name: str) -> Op[..., Any]:
+    """The op registered as `name`."""
+    return registry.get(name)
+
+
+def list_ops() -> list[str]:
+    """The names of all registered ops, sorted."""
+    return list(registry.all())
+
+
+def call(name: str, /, *inputs: Any, **params: Any) -> Any:
+    """Call the op registered as `name`."""
+    return registry.get(name)(*inputs, **params)

@@ -1,0 +1,32 @@
+"""Puts nodes after the nodes that they read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from vxpipe.graph.graph import Node
+
+
+def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]]]:
+    """The nodes in dependency order, otherwise as written, and the cycles found on the way.
+
+    The walk keeps its own stack, because chains can be longer than Python's recursion limit.
+    """
+    ordered: dict[str, Node] = {}
+    cycles: list[list[str]] = []
+    for root in nodes:
+        path = {} if root in ordered else {root: iter(nodes[root].inputs.values())}
+        while path:
+            name = next(reversed(path))
+            reference = next(path[name], None)
+            if reference is None:
+                ordered[name] = nodes[name]
+                path.popitem()
+                continue
+            source = reference.partition(".")[0]
+            if source in path:
+                names = list(path)
+                cycles.append([source, *reversed(names[names.index(source) :])])
+            elif source in nodes and source not in ordered:
+                path[source] = iter(nodes[source].inputs.values())
+    return list(ordered.values()), cycles

@@ -1,0 +1,85 @@
+"""The one table of ops, by name."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from vxpipe.errors import Error, show, suggest
+
+if TYPE_CHECKING:
+    from vxpipe.graph.op import Op
+
+ENTRY_POINT_GROUP = "vxpipe.plugins"
+
+_log = logging.getLogger(__name__)
+
+
+class Registry:
+    """Built-in ops and installed plugins are imported on first use, to keep `import` quick."""
+
+    def __init__(self) -> None:
+        self._ops: dict[str, Op[..., Any]] = {}
+        self._loaders: list[Callable[[], None]] = []
+        self._lock = threading.RLock()
+
+    def on_first_use(self, loader: Callable[[], None]) -> None:
+        self._loaders.append(loader)
+
+    def add(self, op: Op[..., Any], *, override: bool = False) -> None:
+        # A built-in op may be halfway through the import that the loaders would repeat.
+        if not op.module.startswith("vxpipe."):
+            self._load()
+        known = self._ops.get(op.name)
+        if known is not None and not override:
+            raise Error(
+                f"op '{op.name}' is already registered, by {known.module}",
+                "choose another name, or replace it with @vx.op(override=True)",
+            )
+        self._ops[op.name] = op
+
+    def get(self, name: str) -> Op[..., Any]:
+        self._load()
+        if name not in self._ops:
+            fix = suggest(name, self._ops, "ops")
+            if not fix.startswith("did you mean"):
+                fix = "`vxpipe ops` lists them; your own need `plugins: [my_ops.py]` in the file"
+            raise Error(f"unknown op {show(name)}", fix)
+        return self._ops[name]
+
+    def all(self) -> dict[str, Op[..., Any]]:
+        self._load()
+        return dict(sorted(self._ops.items()))
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        """Forget what a plugin registered before it failed, so that its mended twin can load."""
+        before = self.all()
+        try:
+            yield
+        except BaseException:
+            self._ops = before
+            raise
+
+    def _load(self) -> None:
+        with self._lock:
+            loaders, self._loaders = self._loaders, []
+            for loader in loaders:
+                loader()
+
+
+def load_entry_points() -> None:
+    """Import the plugins of installed packages. A broken one must not take the others with it."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry.load()
+        except Exception as error:
+            _log.warning("plugin '%s' (%s) failed to load: %s", entry.name, entry.value, error)
+
+
+registry = Registry()

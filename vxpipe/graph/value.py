@@ -1,0 +1,67 @@
+"""Stand-ins for data while a graph is built in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from vxpipe.errors import Error, suggest
+
+if TYPE_CHECKING:
+    from vxpipe.graph.graph import Graph, Node
+
+
+class Value:
+    """An input of a graph, or an output of one of its nodes. It holds no data."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph = graph
+        self.name = name
+
+    @property
+    def node(self) -> Node | None:
+        """The node that computes it; None for an input."""
+        return self.graph.nodes.get(self.name.partition(".")[0])
+
+    def __getitem__(self, output: str) -> Value:
+        """An output of this node by name. Verify checks that there is one."""
+        if not isinstance(output, str):
+            raise TypeError(f"'{self.name}' is one value, and has no data until its graph runs")
+        return Value(self.graph, f"{self.name}.{output}")
+
+    def __getattr__(self, output: str) -> Value:
+        node = None if output.startswith("_") else self.node
+        if node is None or node.definition is None or node.definition.interface is None:
+            raise AttributeError(f"a graph value has no '{output}': it holds no data")
+        return self[output]
+
+    def __repr__(self) -> str:
+        return f"<Value {self.name}>"
+
+
+class Outputs(tuple[Any, ...]):
+    """A named tuple whose names, being a model's, need not be identifiers."""
+
+    _fields: tuple[str, ...]
+
+    @classmethod
+    def named(cls, names: Sequence[str], values: Sequence[Any]) -> Self:
+        outputs = cls(values)
+        outputs._fields = tuple(names)
+        # As attributes, so that outputs called `count` or `index` win over tuple's methods.
+        vars(outputs).update(zip(names, values, strict=True))
+        return outputs
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self, strict=True))
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._fields:
+            raise Error(f"no output '{key}'", suggest(key, self._fields, "outputs"))
+        return vars(self)[key]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...

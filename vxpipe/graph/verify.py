@@ -1,0 +1,217 @@
+"""Checks a whole graph before its first frame, and flattens it into a program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from vxpipe.data.image import Image
+from vxpipe.data.types import ValueType, type_of_kind
+from vxpipe.errors import Error, Location, Problem, show, suggest
+from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
+from vxpipe.graph.bound import BoundOp, check_kind
+from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.order import running_order
+from vxpipe.graph.program import Program, Step
+from vxpipe.graph.signature import Port
+
+MAX_NESTING = 16
+
+_UNKNOWN = "?"
+"""The slot of a value whose node is wrong. Its type admits anything, so errors do not cascade."""
+
+Slots: TypeAlias = dict[str, str]
+"""The slots of a node's outputs, by output name. Empty if even the names are unknown."""
+
+
+def verify(
+    graph: Graph, input_types: Mapping[str, ValueType] | None = None
+) -> tuple[Program, list[Problem]]:
+    """Return the program and everything wrong. The program can run only if nothing is."""
+    verifier = _Verifier()
+    for name, declared in graph.inputs.items():
+        verifier.types[name] = (input_types or {}).get(name) or type_of_kind(declared.kind or Image)
+    scope = _Scope(graph, {name: {"output": name} for name in graph.inputs})
+    outputs = verifier.visit(scope)
+    if not graph.outputs and not verifier.problems:
+        where = Location(graph._files[0]) if graph._files else None
+        verifier.problems.append(
+            Problem("the graph has no outputs", "name the values that you want as outputs", where)
+        )
+    values = {
+        name if len(slots) == 1 else f"{name}.{output}": slot
+        for name, slots in scope.values.items()
+        for output, slot in slots.items()
+    }
+    steps, files = tuple(verifier.steps), tuple(verifier.files)
+    program = Program(tuple(graph.inputs), steps, outputs, values, verifier.types, files)
+    return program, verifier.problems
+
+
+@dataclass
+class _Scope:
+    """A graph being walked: the author's own, or one that replaces a node."""
+
+    graph: Graph
+    values: dict[str, Slots]
+    prefix: str = ""
+    provider: Any = None
+    blame: tuple[Node, str] | None = None
+    """The composite node, with its full name, that answers for parts its author never wrote."""
+
+
+class _Verifier:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.types: dict[str, ValueType] = {_UNKNOWN: ValueType()}
+        self.problems: list[Problem] = []
+        self.files: list[str] = []
+
+    def visit(self, scope: _Scope) -> Slots:
+        """Verify a graph's nodes and return the slots of its outputs."""
+        self.problems += scope.graph._problems
+        self.files += scope.graph._files
+        nodes, cycles = running_order(scope.graph.nodes)
+        for cycle in cycles:
+            error = Error(f"the nodes form a cycle: {' -> '.join(cycle)}", "break it at one `in`")
+            self._report(scope, scope.graph.nodes[cycle[0]], error, "in")
+        for node in nodes:
+            scope.values[node.name] = self._visit_node(scope, node)
+        outputs = {}
+        for name, output in scope.graph.outputs.items():
+            try:
+                outputs[name] = _resolve(scope, output.value)
+            except Error as error:
+                outputs[name] = _UNKNOWN
+                self.problems.append(Problem.of(error, output.location, f"output '{name}'"))
+        return outputs
+
+    def _visit_node(self, scope: _Scope, node: Node) -> Slots:
+        sources: dict[int | str, _Source] = {}
+        for key, reference in node.inputs.items():
+            try:
+                sources[key] = _Source(reference, _resolve(scope, reference))
+            except Error as error:
+                sources[key] = _Source(reference, _UNKNOWN)
+                self._report(scope, node, error, "in")
+        op = node.definition
+        if op is None:
+            return {}
+
+        name = scope.prefix + node.name
+        self.files += [str(value) for key, value in node.given.items() if node._names_file(key)]
+        params, errors = validate_params(op, node.given)
+        for key, failure in errors.items():
+            if key not in node._unreadable:
+                self._report(scope, node, failure, key)
+        ports: Sequence[Port] = op.inputs
+        outputs: Sequence[Port] = () if op.interface else op.outputs
+        has_ports = not (op.interface and errors.keys() & op.params.keys())
+        if has_ports:
+            ports, outputs = ports_of(op, params)
+        else:
+            sources = dict(enumerate(sources.values()))
+        pairs = None if "in" in node._unreadable else self._connect(scope, node, ports, sources)
+        if pairs is None or errors or node._unreadable:
+            return self._declare(name, outputs, [type_of_kind(port.kinds[0]) for port in outputs])
+
+        bound = BoundOp(op, params, [port for port, _ in pairs], outputs)
+        slots = tuple(slot for _, slot in pairs)
+        try:
+            if op.composite or op.subgraph:
+                return self._expand(scope, node, bound, slots)
+            types = bound.output_types(*(self.types[slot] for slot in slots))
+        except Exception as error:  # rules and composites may be users' code
+            self._report(scope, node, error, getattr(error, "about", ""))
+            types = [type_of_kind(port.kinds[0]) for port in outputs]
+        declared = self._declare(name, outputs, types)
+        where = (scope.blame[0] if scope.blame else node).location
+        provider = node.provider or scope.provider
+        self.steps.append(Step(name, bound, slots, tuple(declared.values()), provider, where))
+        return declared
+
+    def _connect(
+        self,
+        scope: _Scope,
+        node: Node,
+        ports: Sequence[Port],
+        sources: Mapping[int | str, _Source],
+    ) -> list[tuple[Port, str]] | None:
+        """Each connected port with its slot; None if any is wrong."""
+        try:
+            pairs = assign_ports(ports, sources)
+        except Error as error:
+            self._report(scope, node, error, "in")
+            return None
+        reported = len(self.problems)
+        for port, source in pairs:
+            try:
+                check_kind(port, self.types[source.slot], source.reference)
+            except Error as error:
+                self._report(scope, node, error, "in")
+        if len(self.problems) > reported:
+            return None
+        return [(port, source.slot) for port, source in pairs]
+
+    def _expand(self, scope: _Scope, node: Node, bound: BoundOp, slots: Sequence[str]) -> Slots:
+        name = scope.prefix + node.name
+        if name.count("/") >= MAX_NESTING:
+            raise Error(f"ops are nested more than {MAX_NESTING} deep", "does one use itself?")
+        blame = scope.blame
+        if bound.op.subgraph is not None:
+            graph = bound.op.subgraph(bound.params)
+        else:
+            graph, blame = _trace(bound), blame or (node, name)
+        inputs = {key: {"output": slot} for key, slot in zip(graph.inputs, slots, strict=True)}
+        return self.visit(_Scope(graph, inputs, f"{name}/", node.provider or scope.provider, blame))
+
+    def _declare(self, name: str, outputs: Sequence[Port], types: Sequence[ValueType]) -> Slots:
+        slots = {
+            port.name: name if len(outputs) == 1 else f"{name}.{port.name}" for port in outputs
+        }
+        self.types.update(zip(slots.values(), types, strict=True))
+        return slots
+
+    def _report(self, scope: _Scope, node: Node, error: Exception, key: str) -> None:
+        if not isinstance(error, Error):
+            error = Error(f"{node.op} raised {type(error).__name__}: {error}")
+        node, name = scope.blame or (node, scope.prefix + node.name)
+        self.problems.append(Problem.of(error, node._locate(key), f"node '{name}'"))
+
+
+@dataclass(frozen=True)
+class _Source:
+    reference: str
+    slot: str
+
+
+def _resolve(scope: _Scope, reference: str) -> str:
+    """The slot that `node` or `node.output` names."""
+    name, dot, output = reference.partition(".")
+    slots = scope.values.get(name)
+    if slots is None and name not in scope.graph.nodes:
+        fix = suggest(name, [*scope.graph.inputs, *scope.graph.nodes], "values")
+        if "," in name:
+            fix = f"write several inputs as a list: [{reference}]"
+        raise Error(f"there is no input or node {show(name)}", fix)
+    if not slots:  # in a cycle, or wrong, and reported as such
+        return _UNKNOWN
+    if not dot and len(slots) == 1:
+        return next(iter(slots.values()))
+    if not dot:
+        choices = ", ".join(f"{name}.{output}" for output in slots)
+        raise Error(f"'{name}' has {len(slots)} outputs", f"name one of {choices}")
+    if output not in slots:
+        raise Error(f"'{name}' has no output {show(output)}", suggest(output, slots, "outputs"))
+    return slots[output]
+
+
+def _trace(bound: BoundOp) -> Graph:
+    """The graph that a composite's kernel builds when it is given values in place of data."""
+    graph = Graph()
+    inputs = [graph.input(f"input_{position}") for position in range(len(bound.inputs))]
+    results = bound.unpack(bound.apply(bound.op.kernel, inputs, bound.params))
+    for port, value in zip(bound.outputs, results, strict=True):
+        graph.output(port.name, value)
+    return graph

@@ -1,0 +1,1 @@
+"""Models, the providers that run them, and their sessions."""

@@ -1,0 +1,178 @@
+"""An ONNX file: its inputs and outputs, and what it and its neighbours say about it."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from vxpipe.data.tensor import Layout
+from vxpipe.data.types import TensorType
+from vxpipe.errors import Mismatch, ModelError, show, suggest
+from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
+
+_DTYPES = {"float": "float32", "double": "float64"}
+_OTHER_FRAMEWORKS = (".pt", ".pth", ".safetensors", ".h5", ".tflite", ".pb", ".engine")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PictureAxes:
+    layout: Layout
+    channels: int | None
+    height: int | None
+    width: int | None
+
+
+def picture_axes(shape: tuple[int | None, ...] | None) -> PictureAxes | None:
+    """Read a shape as a batch of grey or colour pictures, if it can be one."""
+    if shape is None or len(shape) != 4:
+        return None
+    _, first, middle, last = shape
+    if first in (1, 3) or (first is None and last not in (1, 3)):
+        return PictureAxes("nchw", first, middle, last)
+    return PictureAxes("nhwc", last, first, middle) if last in (1, 3) else None
+
+
+@dataclass(frozen=True)
+class ModelPort:
+    """An input or output as the model declares it."""
+
+    name: str
+    dtype: str | None
+    """None if it is no tensor."""
+    dimensions: tuple[int | str | None, ...] | None
+    """A size, or the name of an open one. None for all of them if the rank is open too."""
+
+    @property
+    def shape(self) -> tuple[int | None, ...] | None:
+        if self.dimensions is None:
+            return None
+        return tuple(d if isinstance(d, int) and d > 0 else None for d in self.dimensions)
+
+    def __str__(self) -> str:
+        return str(TensorType(self.shape, self.dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    path: Path
+    inputs: tuple[ModelPort, ...]
+    outputs: tuple[ModelPort, ...]
+    metadata: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """timm's or Hugging Face's `config.json`."""
+        try:
+            return self._neighbour("config.json")
+        except ModelError as error:  # a common name: it may have nothing to do with the model
+            _log.warning("ignoring %s", error.message)
+            return {}
+
+    @cached_property
+    def preprocessor_config(self) -> dict[str, Any]:
+        return self._neighbour("preprocessor_config.json")
+
+    def _neighbour(self, name: str) -> dict[str, Any]:
+        """A JSON file beside the model or, as exporters often leave it, one folder above."""
+        for path in (self.path.with_name(name), self.path.parent.parent / name):
+            if path.is_file():
+                try:
+                    content = json.loads(path.read_bytes())
+                except (OSError, ValueError) as error:
+                    raise ModelError(f"{path}: not readable as JSON: {error}") from None
+                return content if isinstance(content, dict) else {}
+        return {}
+
+
+def is_model_path(reference: str) -> bool:
+    return not reference.startswith("zoo:") and "://" not in reference
+
+
+def open_model(reference: Any) -> Model:
+    """The model at a path, `hf://owner/repo/file.onnx` or `zoo:NAME`."""
+    if isinstance(reference, Model):
+        return reference
+    if not isinstance(reference, str | os.PathLike) or not os.fspath(reference):
+        raise Mismatch("a path, hf://owner/repo/file.onnx or zoo:NAME", show(reference))
+    path = _locate(os.fspath(reference))
+    # The folder's time shows a config file coming or going.
+    stamps = [p.stat().st_mtime_ns for p in (path, path.parent, *path.parent.glob("*config.json"))]
+    return _read(path, tuple(stamps))
+
+
+def _locate(reference: str) -> Path:
+    if reference.startswith("zoo:"):
+        from vxpipe.inference.zoo import zoo_model
+
+        return zoo_model(reference.removeprefix("zoo:"))
+    if reference.startswith("hf://"):
+        from vxpipe.inference.hub import hub_model
+
+        return hub_model(reference)
+    if not is_model_path(reference):
+        raise ModelError(
+            f"model {show(reference)} is a URL that vxpipe does not fetch",
+            "download it and give its path, or write hf://owner/repo/file.onnx",
+        )
+    # Not resolved: in the hub's cache a model is a link, and its neighbours lie beside the link.
+    path = Path(os.path.abspath(os.path.expanduser(reference)))
+    if not os.path.isfile(path):
+        folder = path if os.path.isdir(path) else path.parent
+        nearby = [file.name for file in folder.glob("*.onnx")]
+        raise ModelError(
+            f"there is no model file {show(str(path), 300)}",
+            suggest(path.name, nearby, "ONNX files in that folder"),
+        )
+    return path
+
+
+@lru_cache(32)
+def _read(path: Path, stamps: tuple[int, ...]) -> Model:
+    # A session that is never run reads the header much sooner than `import onnx` returns.
+    ort = runtime()
+    options = ort.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    try:
+        session = ort.InferenceSession(
+            str(path), options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = plain_message(error).removeprefix(f"Load model from {path} failed:")
+        raise ModelError(f"{path} does not load: {cause}", _loading_fix(path, cause)) from error
+    return Model(
+        path,
+        tuple(map(_port, session.get_inputs())),
+        tuple(map(_port, session.get_outputs())),
+        dict(session.get_modelmeta().custom_metadata_map),
+    )
+
+
+def _port(declared: Any) -> ModelPort:
+    kind, _, element = declared.type.rstrip(")").partition("(")
+    dtype = _DTYPES.get(element, element) if kind == "tensor" else None
+    # A scalar and a tensor of unknown rank both come as [].
+    return ModelPort(declared.name, dtype, tuple(declared.shape) or None)
+
+
+def _loading_fix(path: Path, cause: str) -> str:
+    if path.suffix in _OTHER_FRAMEWORKS:
+        return "export the model to ONNX first"
+    if "Protobuf parsing failed" in cause:
+        return "the file is not ONNX, or is incomplete (a Git LFS pointer?); fetch it again"
+    if "external" in cause.lower() or "No such file" in cause:
+        return "keep the model's external data files beside it"
+    return "export it for an older opset, or upgrade ONNX Runtime"

@@ -1,0 +1,128 @@
+"""Translates publishers' preprocessing settings into `image_to_tensor` parameters."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from vxpipe.errors import ModelError
+from vxpipe.inference.model import Model
+
+Settings: TypeAlias = dict[str, Any]
+
+METADATA_KEY = "vxpipe.preprocessing"
+IMAGENET: Settings = {"scale": 1 / 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}
+_HALVES = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+_IMAGENET = {"image_mean": IMAGENET["mean"], "image_std": IMAGENET["std"]}
+_CLIP = {
+    "image_mean": [0.48145466, 0.4578275, 0.40821073],
+    "image_std": [0.26862954, 0.26130258, 0.27577711],
+}
+_CROPPED = {"do_center_crop": True, "crop_size": 224}
+
+# What each Hugging Face processor class assumes for the keys that its file leaves out.
+# A bare number in `size` is the shortest edge to those whose own default is.
+_PROCESSORS: dict[str, Settings] = {
+    "ViT": {"size": {"height": 224, "width": 224}, "resample": 2, **_HALVES},
+    "ConvNext": {"size": {"shortest_edge": 384}, "crop_pct": 224 / 256, "resample": 2, **_HALVES},
+    "CLIP": {"size": {"shortest_edge": 224}, "resample": 3, **_CROPPED, **_CLIP},
+    "Bit": {"size": {"shortest_edge": 224}, "resample": 3, **_CROPPED, **_CLIP},
+    "DeiT": {"size": {"height": 256, "width": 256}, "resample": 3, **_CROPPED, **_HALVES},
+    "MobileNetV1": {"size": {"shortest_edge": 256}, "resample": 2, **_CROPPED, **_HALVES},
+    "MobileNetV2": {"size": {"shortest_edge": 256}, "resample": 2, **_CROPPED, **_HALVES},
+    "Detr": {"size": {"shortest_edge": 800}, "resample": 2, **_IMAGENET},
+    "RTDetr": {"size": {"height": 640, "width": 640}, "resample": 2, "do_normalize": False},
+}
+
+
+def model_preprocessing(model: Model) -> Settings:
+    """What the model's metadata or config files ask for; empty if they say nothing."""
+    try:
+        if METADATA_KEY in model.metadata:
+            return dict(json.loads(model.metadata[METADATA_KEY]))
+        if "task" in model.metadata and "imgsz" in model.metadata:
+            return from_ultralytics(model.metadata)
+        if model.preprocessor_config:
+            return from_hugging_face(model.preprocessor_config)
+        if "pretrained_cfg" in model.config:
+            return from_timm(model.config["pretrained_cfg"])
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelError(
+            f"the preprocessing that comes with {model.name} cannot be read: {error!r}",
+            "mend it, or spell the steps out with image_to_tensor and infer nodes",
+        ) from None
+    return {}
+
+
+def from_ultralytics(metadata: Mapping[str, str]) -> Settings:
+    height, width = ast.literal_eval(metadata["imgsz"])
+    settings = {"size": [width, height], "order": "rgb", "scale": 1 / 255}
+    if metadata["task"] == "classify":
+        return settings | {"fit": "crop", "antialias": True}
+    return settings | {"fit": "letterbox", "fill": 114}
+
+
+def from_timm(config: Mapping[str, Any]) -> Settings:
+    _, height, width = config.get("input_size", (3, 224, 224))
+    fits = {"center": "crop", "squash": "stretch", "border": "letterbox"}
+    settings = IMAGENET | {key: config[key] for key in ("mean", "std") if key in config}
+    return settings | {
+        "size": [width, height],
+        "fit": fits[config.get("crop_mode") or "center"],
+        "crop_fraction": config.get("crop_pct") or 0.875,
+        "fill": [round(255 * level) for level in settings["mean"]],
+        "interpolation": config.get("interpolation", "bicubic"),
+        "antialias": True,
+        "order": "rgb",
+    }
+
+
+def from_hugging_face(written: Mapping[str, Any]) -> Settings:
+    kind = written.get("image_processor_type") or written.get("feature_extractor_type") or ""
+    kind = kind.partition("ImageProcessor")[0].partition("FeatureExtractor")[0]
+    defaults = _PROCESSORS.get(kind, {})
+    config = defaults | {key: value for key, value in written.items() if value is not None}
+
+    settings: Settings = {
+        "interpolation": _PILLOW_FILTERS[config.get("resample", 2)],
+        "antialias": True,
+        "crop_rounding": "down",
+        "order": "bgr" if config.get("do_flip_channel_order") else "rgb",
+        "scale": config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1,
+    }
+    if config.get("do_normalize", "image_mean" in config):
+        settings |= {"mean": config["image_mean"], "std": config["image_std"]}
+    if not config.get("do_resize", True) or "size" not in config:
+        return settings
+
+    size = config["size"]
+    if isinstance(size, int) and "shortest_edge" in defaults.get("size", {}):
+        size = {"shortest_edge": size}
+    edge = size.get("shortest_edge") if isinstance(size, Mapping) else None
+    if edge and "crop_pct" in config:  # ConvNeXt's rule, which other processors copy
+        crop = {"fit": "crop", "crop_fraction": config["crop_pct"]} if edge < 384 else {}
+        return settings | {"size": [edge, edge]} | crop
+    if config.get("do_center_crop"):
+        window = _width_and_height(config["crop_size"])
+        fraction = min(window) / (edge or min(_width_and_height(size)))
+        fit = "crop" if edge else "stretch"
+        return settings | {"size": window, "fit": fit, "crop_fraction": fraction}
+    # A shortest edge alone gives every picture its own size, so the model or the node must choose.
+    return settings if edge else settings | {"size": _width_and_height(size)}
+
+
+def _width_and_height(size: Any) -> list[int]:
+    if isinstance(size, Mapping):
+        return [size["width"], size["height"]]
+    return [size, size] if isinstance(size, int) else [size[1], size[0]]

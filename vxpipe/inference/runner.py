@@ -1,0 +1,163 @@
+"""Runs a model on any batch and any compatible dtype."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.types import TensorType, ValueType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.bound import call_provider
+from vxpipe.inference.cores import usable_cores
+from vxpipe.inference.model import Model, ModelPort, picture_axes
+from vxpipe.inference.providers import parse_provider, resolve_provider
+from vxpipe.inference.session import KnownShapes, Provider, Session
+
+_opening = threading.Lock()
+
+
+class Runner:
+    """A model, and the session to run it on. A pipeline supplies its own sessions."""
+
+    def __init__(self, model: Model, session: Session | None = None) -> None:
+        self.model = model
+        self._session = session
+
+    def run(self, arrays: Sequence[Array]) -> list[Array]:
+        """Run on inputs that `output_types` accepts."""
+        ports = self.model.inputs
+        arrays = [np.asarray(a, port.dtype, "C") for a, port in zip(arrays, ports, strict=True)]
+        size, given = self._batches([array.shape for array in arrays])
+        if size is None or given is None or size == given:
+            return self._run_once(arrays)
+        runs = []
+        for start in range(0, max(given, 1), size):
+            batch = [
+                _padded(array[start : start + size], size) if self._is_batched(port) else array
+                for array, port in zip(arrays, ports, strict=True)
+            ]
+            outputs = self._run_once(batch)
+            if any(output.shape[:1] != (size,) for output in outputs):
+                raise self._batch_mismatch(size, given)
+            runs.append(outputs)
+        return [np.concatenate(parts)[:given] for parts in zip(*runs, strict=True)]
+
+    def output_types(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        """Check the inputs against the model's, and derive what comes out."""
+        shapes = [given.shape for given in inputs]
+        for port, given in zip(self.model.inputs, inputs, strict=True):
+            self._check(port, given)
+        size, count = self._batches(shapes)
+        leading = self.model.inputs[0].dimensions if inputs else None
+        types = []
+        for port in self.model.outputs:
+            if port.dtype is None:
+                raise Mismatch(
+                    "a model whose outputs are tensors",
+                    f"a sequence or map in output '{port.name}'",
+                    "export it again with tensor outputs",
+                    about="model",
+                )
+            shape = port.shape
+            if shape and port.dimensions and leading and self._is_batched(self.model.inputs[0]):
+                if port.dimensions[0] == leading[0] and leading[0] is not None:
+                    shape = (count, *shape[1:])
+                elif size and count not in (None, 0, size) and shape[0] is not None:
+                    raise self._batch_mismatch(size, count)
+            types.append(TensorType(shape, port.dtype))
+        return types
+
+    def known_shapes(self, inputs: Sequence[ValueType]) -> KnownShapes:
+        """What `inputs` settle of the sizes that the model leaves open."""
+        shapes, dimensions, complete = [], {}, True
+        for port, given in zip(self.model.inputs, inputs, strict=True):
+            if port.shape is None or port.dimensions is None or None not in port.shape:
+                continue
+            sizes = getattr(given, "shape", None) or (None,) * len(port.shape)
+            known = [fixed or size for fixed, size in zip(port.shape, sizes, strict=True)]
+            complete &= all(known)
+            shapes.append((port.name, tuple(size or 0 for size in known)))
+            for name, size in zip(port.dimensions, known, strict=True):
+                if isinstance(name, str) and size:
+                    dimensions[name] = size
+        return KnownShapes(tuple(shapes) if complete else (), tuple(dimensions.items()))
+
+    def _run_once(self, arrays: Sequence[Array]) -> list[Array]:
+        session = self._session
+        if session is None:
+            with _opening:
+                session = _shared_session(self.model, parse_provider(call_provider.get()))
+        return session.run({p.name: a for p, a in zip(self.model.inputs, arrays, strict=True)})
+
+    def _is_batched(self, port: ModelPort) -> bool:
+        """Whether the first axis of an input is the batch, going by the model's first input."""
+        first = self.model.inputs[0].shape
+        return bool(first and len(first) > 1 and port.shape and port.shape[0] == first[0])
+
+    def _batches(
+        self, shapes: Sequence[tuple[int | None, ...] | None]
+    ) -> tuple[int | None, int | None]:
+        """The batch size that the model must be run with, if any, and the one given."""
+        ports = self.model.inputs
+        counts = {
+            s[0] for s, port in zip(shapes, ports, strict=True) if s and self._is_batched(port)
+        }
+        counts.discard(None)
+        fixed = ports[0].shape[0] if ports and ports[0].shape else None
+        if len(counts) > 1 and fixed:
+            raise Mismatch("inputs with one batch size", " and ".join(map(str, counts)), about="in")
+        count = counts.pop() if len(counts) == 1 else None
+        # Many operators fail on an empty batch, so it runs as one padded row.
+        return fixed or (1 if count == 0 else None), count
+
+    def _check(self, port: ModelPort, given: TensorType) -> None:
+        wanted = f"{port} for input '{port.name}' of {self.model.name}"
+        if port.dtype not in np.sctypeDict:
+            raise Mismatch("a model that takes numeric tensors", wanted, about="model")
+        if port.shape is not None and given.shape is not None:
+            start = 1 if self._is_batched(port) else 0
+            expected, actual = TensorType(port.shape[start:]), TensorType(given.shape[start:])
+            if len(port.shape) != len(given.shape) or not expected.admits(actual):
+                raise Mismatch(wanted, given, _shape_fix(port, given), about="in")
+        if given.dtype is not None and not np.can_cast(given.dtype, port.dtype, "same_kind"):
+            fix = f"set `dtype: {port.dtype}` where the tensor is made"
+            raise Mismatch(wanted, given, fix, about="in")
+
+    def _batch_mismatch(self, size: int, given: int | None) -> Mismatch:
+        return Mismatch(
+            f"a batch of {size}, as not every output of {self.model.name} has a batch axis",
+            given,
+            "export the model with a dynamic batch",
+            about="in",
+        )
+
+
+@lru_cache(4)
+def _shared_session(model: Model, provider: Provider) -> Session:
+    """For ops that are called outside a pipeline."""
+    return Session(model.path, resolve_provider(provider), usable_cores())
+
+
+def _padded(batch: Array, size: int) -> Array:
+    """Fill a short batch with repeats of its own rows, or with zeros if it has none."""
+    return batch if len(batch) == size else np.resize(batch, (size, *batch.shape[1:]))
+
+
+def _shape_fix(port: ModelPort, given: TensorType) -> str:
+    picture = picture_axes(port.shape)
+    if picture is None or given.layout is None or given.shape is None:
+        return "give it a tensor of that shape"
+    sizes = dict(zip(given.layout, given.shape, strict=True))
+    settings = []
+    if picture.layout != given.layout:
+        settings.append(f"layout: {picture.layout}")
+    if picture.channels not in (None, sizes["c"]):
+        settings.append(f"order: {'gray' if picture.channels == 1 else 'rgb'}")
+    size = [picture.width or sizes["w"], picture.height or sizes["h"]]
+    if size != [sizes["w"], sizes["h"]]:
+        settings.append(f"size: {size}")
+    return f"set `{'` and `'.join(settings)}` where the image becomes a tensor"

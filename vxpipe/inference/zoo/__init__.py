@@ -1,0 +1,84 @@
+"""Models by name, assembled as ONNX from their publishers' weights and then cached."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from vxpipe.errors import ModelError, show, suggest
+from vxpipe.inference import labels, preprocessing
+from vxpipe.inference.cache import cache_folder
+from vxpipe.inference.hub import download
+
+_ASSEMBLY = 1
+"""Part of each cached file's name. Raise it whenever the files would come out differently."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Entry:
+    repo: str
+    revision: str
+
+
+ZOO = {
+    "resnet18": Entry("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    "resnet50": Entry("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19"),
+}
+
+
+def zoo_model(name: str) -> Path:
+    """The path of a zoo model. Only the first call on a machine needs the network."""
+    if name not in ZOO:
+        raise ModelError(f"there is no zoo model {show(name)}", suggest(name, ZOO, "zoo models"))
+    entry = ZOO[name]
+    path = cache_folder() / "zoo" / f"{entry.revision[:12]}-{_ASSEMBLY}" / f"{name}.onnx"
+    if not path.is_file():
+        _log.info("fetching %s to assemble zoo:%s; this happens once", entry.repo, name)
+        model = _assemble(entry)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Renamed into place, so that no other process ever sees half a file.
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, path.name)
+                draft.write_bytes(model)
+                os.replace(draft, path)
+        except OSError as error:
+            raise ModelError(
+                f"cannot write {path}: {error.strerror}", "set VXPIPE_CACHE to a writable folder"
+            ) from None
+    return path
+
+
+def _assemble(entry: Entry) -> bytes:
+    from onnx.helper import set_model_props
+    from safetensors.numpy import load_file
+
+    from vxpipe.inference.zoo import resnet
+
+    is_timm = entry.repo.startswith("timm/")
+    files = ["model.safetensors", "config.json" if is_timm else "preprocessor_config.json"]
+    folder = download(entry.repo, entry.revision, files)
+    if not all((folder / file).is_file() for file in files):
+        raise ModelError(f"{entry.repo} is only partly downloaded", "try again with the network")
+    config = json.loads((folder / files[1]).read_bytes())
+    if is_timm:
+        settings = preprocessing.from_timm(config["pretrained_cfg"])
+    else:
+        settings = preprocessing.from_hugging_face(config)
+    naming = resnet.TIMM if is_timm else resnet.TRANSFORMERS
+    model = resnet.classifier(load_file(folder / files[0]), naming, settings["size"])
+    set_model_props(
+        model,
+        {
+            preprocessing.METADATA_KEY: json.dumps(settings),
+            labels.METADATA_KEY: json.dumps(labels.read_labels("imagenet")),
+            "source": f"hf://{entry.repo}@{entry.revision}",
+        },
+    )
+    return bytes(model.SerializeToString())

@@ -1,0 +1,1 @@
+"""Sources and sinks. FFmpeg and Pillow are imported only when a file needs them."""

@@ -1,0 +1,130 @@
+"""FFmpeg's frames as images: planes shared where the format allows, upright, with colour tags."""
+
+from __future__ import annotations
+
+import logging
+import math
+from dataclasses import dataclass, field
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace
+from vxpipe.data.image import Image
+
+_SHARED_FORMATS = {
+    "yuv420p": "iyuv",
+    "yuvj420p": "iyuv",
+    "yuv444p": "yuv4",
+    "yuvj444p": "yuv4",
+    "nv12": "nv12",
+    "nv21": "nv21",
+    "rgb24": "rgb",
+    "bgr24": "bgr",
+    "gray": "u8",
+}
+# Code points of ITU-T H.273, which FFmpeg uses too.
+_MATRICES: dict[int, ColorSpace] = {
+    1: "bt709",
+    4: "bt601",
+    5: "bt601",
+    6: "bt601",
+    7: "bt709",
+    9: "bt2020",
+    10: "bt2020",
+}
+_HDR_TRANSFERS = (16, 18)
+_FULL_RANGE = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """How to stand a stored picture upright: transpose first, then mirror."""
+
+    transpose: bool = False
+    mirror_x: bool = False
+    mirror_y: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> Orientation:
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        # It shows stored (x, y) at (a x + c y, b x + d y). `frame.rotation` would miss mirroring.
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def apply(self, plane: Array) -> Array:
+        if not (self.transpose or self.mirror_x or self.mirror_y):
+            return plane
+        import cv2
+
+        if self.transpose:
+            plane = cv2.transpose(plane)
+        if self.mirror_x or self.mirror_y:
+            plane = cv2.flip(plane, -1 if self.mirror_x and self.mirror_y else int(self.mirror_x))
+        return plane
+
+
+@dataclass
+class FrameReader:
+    """Turns one stream's frames into images. The colour tags, if given, replace the file's."""
+
+    name: str
+    color_space: ColorSpace | None = None
+    color_range: ColorRange | None = None
+    orientation: Orientation | None = None
+    _reformatter: VideoReformatter = field(default_factory=VideoReformatter)
+
+    def image(self, frame: av.VideoFrame) -> Image:
+        if self.orientation is None:
+            # Asked once: PyAV's side data keeps its frame alive until the cycle collector runs.
+            self.orientation = Orientation.of(frame)
+            if frame.color_trc in _HDR_TRANSFERS:
+                _log.warning("%s is HDR and is not tone-mapped, so it will look pale", self.name)
+        is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
+        levels: ColorRange = self.color_range or ("full" if is_full else "limited")
+        space = self.color_space or _MATRICES.get(frame.colorspace) or _untagged_space(frame)
+        if frame.format.name not in _SHARED_FORMATS:
+            frame = self._reformatter.reformat(
+                frame,
+                format=_nearest_format(frame.format),
+                src_color_range=frame.color_range,
+                dst_color_range=frame.color_range,
+            )
+        layout = FORMATS[_SHARED_FORMATS[frame.format.name]]
+        shapes = layout.plane_shapes(frame.width, frame.height)
+        # Read-only, because the decoder predicts later frames from this memory.
+        planes = [
+            self.orientation.apply(read_only(plane_view(plane, shape)))
+            for plane, shape in zip(frame.planes, shapes, strict=True)
+        ]
+        return Image(planes, layout.name, space, levels)
+
+
+def _untagged_space(frame: av.VideoFrame) -> ColorSpace:
+    """As players do it: high definition is BT.709, and the rest BT.601."""
+    is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
+    return "bt709" if is_hd else "bt601"
+
+
+def _nearest_format(stored: av.VideoFormat) -> str:
+    if stored.is_rgb or stored.has_palette or stored.is_bayer:
+        return "rgb24"
+    if len(stored.components) < 3:
+        return "gray"
+    family = "yuvj" if stored.name.startswith("yuvj") else "yuv"
+    return f"{family}420p" if stored.chroma_height(2) == 1 else f"{family}444p"
+
+
+def plane_view(plane: av.video.plane.VideoPlane, shape: tuple[int, ...]) -> Array:
+    """The plane's own memory, without the padding at the end of each row."""
+    rows: Array = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
+    rows = rows.reshape(-1, abs(plane.line_size))
+    if plane.line_size < 0:  # stored bottom-up
+        rows = rows[::-1]
+    return rows[: shape[0], : math.prod(shape[1:])].reshape(shape)

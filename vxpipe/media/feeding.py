@@ -1,0 +1,78 @@
+"""What callers hand to a pipeline, as values."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Predictions
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.types import is_kind, kind_name
+from vxpipe.errors import InputError, Mismatch, show
+
+VIDEO_SUFFIXES = frozenset(
+    ".264 .265 .3gp .asf .avi .flv .gif .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 "
+    ".mpeg .mpg .mts .mxf .ogv .ts .webm .wmv .y4m".split()
+)
+STILL_SUFFIXES = frozenset(
+    ".avif .bmp .heic .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
+)
+
+
+def read_value(data: Any, kind: type) -> Any:
+    """`data` as a value of `kind`, sharing its memory where it can. Raises `InputError`."""
+    try:
+        if kind is Image:
+            return _image(data)
+        if kind is Tensor and not isinstance(data, Tensor):
+            is_foreign = hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray)
+            return Tensor.from_dlpack(data) if is_foreign else Tensor.from_numpy(data)
+        if isinstance(data, np.generic):
+            data = data.item()
+        if not is_kind(type(data), (kind,)):
+            raise Mismatch(kind_name(kind), type(data).__name__)
+    except Mismatch as error:
+        raise InputError(error.message, error.fix) from None
+    return Tensor.from_numpy(data) if isinstance(data, np.ndarray) else data
+
+
+def is_one_value(data: Any, kind: type) -> bool:
+    """Whether `data`, though it may be iterable, is a single frame rather than several."""
+    if isinstance(data, np.ndarray):
+        return kind is not Image or data.ndim < 4
+    return isinstance(data, bytes | bytearray | memoryview | Predictions)
+
+
+def _image(data: Any) -> Image:
+    if isinstance(data, Image):
+        return data
+    if isinstance(data, np.ndarray):
+        return Image.from_numpy(data)
+    if hasattr(data, "__dlpack__"):
+        return Image.from_dlpack(data)
+
+    import PIL.Image
+
+    from vxpipe.media.stills import from_pillow, read_still
+
+    if isinstance(data, bytes | bytearray | memoryview):
+        return read_still(bytes(data))
+    if isinstance(data, str | os.PathLike):
+        if "://" in str(data):
+            raise InputError(f"{show(data)} is a URL", "fetch it, and pass its bytes")
+        path = Path(data)
+        if path.suffix.lower() in VIDEO_SUFFIXES - {".gif"}:
+            raise InputError(f"{path} is a video", "iterate over pipe.stream(...) instead")
+        return read_still(path)
+    if not isinstance(data, PIL.Image.Image):
+        raise Mismatch(
+            "a path, encoded bytes, an RGB array, a Pillow image or a vx.Image", type(data).__name__
+        )
+    try:
+        return from_pillow(data)
+    except (OSError, ValueError) as error:  # Pillow decodes lazily
+        raise InputError(f"cannot read the Pillow image: {error}") from error

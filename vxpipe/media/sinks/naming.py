@@ -1,0 +1,54 @@
+"""File names with `{name}`, `{stem}` and `{frame}` in them."""
+
+from __future__ import annotations
+
+import os
+import re
+import string
+from pathlib import Path, PurePath
+
+from vxpipe.errors import Error, show, suggest
+
+_FIELDS = ("name", "stem", "frame")
+_MAX_FIELD_WIDTH = 255
+
+
+class PathTemplate:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # Only the user's text may hold fields; the working directory's name may hold braces.
+        self._folder = Path.cwd()
+        try:
+            self._pieces = list(string.Formatter().parse(os.path.expanduser(text)))
+            fields = {field for _, field, _, _ in self._pieces if field is not None}
+            for field in fields.difference(_FIELDS):
+                raise Error(f"there is no field {{{field}}}", suggest(field, _FIELDS, "fields"))
+            widths = re.findall(r"\d+", " ".join(spec or "" for _, _, spec, _ in self._pieces))
+            if any(int(width) > _MAX_FIELD_WIDTH for width in widths):
+                raise ValueError("a field is too wide for a file name")
+            self.path("source", 0)
+        except ValueError as error:
+            raise Error(
+                f"cannot make file names from {show(text, 200)}: {error}",
+                "write fields as in {stem}-{frame:06d}, and a plain brace twice",
+            ) from None
+        self.per_frame = "frame" in fields
+        self.per_source = bool(fields - {"frame"})
+
+    def path(self, source: str, frame: int) -> Path:
+        values = {"name": source, "stem": PurePath(source).stem, "frame": frame}
+        filled = (
+            text + ("" if field is None else format(values[field], spec or ""))
+            for text, field, spec, _ in self._pieces
+        )
+        return Path(os.path.abspath(self._folder / "".join(filled)))
+
+    def could_name(self, path: Path, source: str) -> bool:
+        """Whether some frame of `source` would be written to `path`."""
+        numbers = {
+            int(digits[start:end])
+            for digits in re.findall(r"\d+", str(path))
+            for start in range(len(digits))
+            for end in range(start + 1, len(digits) + 1)
+        }
+        return any(self.path(source, frame) == path for frame in numbers)

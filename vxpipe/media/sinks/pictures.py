@@ -1,0 +1,48 @@
+"""Image files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.image import Image
+from vxpipe.errors import Error, Mismatch
+from vxpipe.media.sinks.writer import Stamp
+
+_QUALITY_FLAGS = {
+    ".jpg": cv2.IMWRITE_JPEG_QUALITY,
+    ".jpeg": cv2.IMWRITE_JPEG_QUALITY,
+    ".webp": cv2.IMWRITE_WEBP_QUALITY,
+}
+_DEEP_FORMATS = {".png": ("u16",), ".tif": ("u16", "s16", "s32"), ".tiff": ("u16", "s16", "s32")}
+
+
+class PictureWriter:
+    def __init__(self, path: Path, quality: int = 95) -> None:
+        self._path = path
+        self._suffix = path.suffix.lower()
+        flag = _QUALITY_FLAGS.get(self._suffix)
+        self._settings = [] if flag is None else [flag, quality]
+        self._is_written = False
+
+    def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
+        if self._is_written:
+            raise Error("a second frame would overwrite the first", "put {frame} in the file name")
+        image: Image = next(iter(values.values()))
+        layout = FORMATS[image.format]
+        if layout.dtype != "uint8" and image.format not in _DEEP_FORMATS.get(self._suffix, ()):
+            raise Mismatch(f"a format that {self._suffix} can hold", image.format, "write .npy")
+        pixels = image.numpy(None if layout.model == "gray" else "bgr")
+        # Not `imwrite`, which cannot open a path that is not ASCII on Windows.
+        is_encoded, encoded = cv2.imencode(self._suffix, pixels, self._settings)
+        if not is_encoded:
+            raise Error(f"{self._suffix} cannot hold {image!r}")
+        self._path.write_bytes(encoded.data)
+        self._is_written = True
+
+    def close(self) -> None:
+        pass

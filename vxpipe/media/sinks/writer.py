@@ -1,0 +1,45 @@
+"""What every file format's writer is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from vxpipe.data.values import to_json
+from vxpipe.errors import Error
+from vxpipe.media.frame import VideoTraits
+
+RECORD_KEYS = ("source", "frame", "time", "clock", "held")
+"""The keys that JSON lines keep for themselves."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Which frame a result belongs to."""
+
+    source: str
+    frame: int
+    time: float
+    traits: VideoTraits | None = None
+
+    def record(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """One line of JSON, as a dict."""
+        check_record_names(values)
+        head = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
+        return head | {name: to_json(value) for name, value in values.items()}
+
+
+class Writer(Protocol):
+    def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def check_record_names(values: Mapping[str, Any]) -> None:
+    for name in values:
+        if name in RECORD_KEYS:
+            raise Error(
+                f"JSON and CSV use the key '{name}' themselves",
+                f"rename the output, as in `my_{name}: {{from: {name}, to: ...}}`",
+            )

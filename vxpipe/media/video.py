@@ -1,0 +1,172 @@
+"""Decodes a video file with true times, and accounts for what could not be decoded."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+
+from vxpipe.data.formats import ColorRange, ColorSpace
+from vxpipe.errors import InputError
+from vxpipe.inference.cores import usable_cores
+from vxpipe.media.av_frames import FrameReader
+from vxpipe.media.frame import DEFAULT_RATE, DamagedInput, Frame, VideoTraits
+
+# Containers whose header states a length that can be trusted.
+_STATED_LENGTH = ("mov", "matroska", "avi")
+_MAX_DECODER_THREADS = 8
+
+
+def read_video(
+    path: Path, color_space: ColorSpace | None = None, color_range: ColorRange | None = None
+) -> Generator[Frame]:
+    """Yield every frame that decodes. If any did not, raise `DamagedInput` at the end."""
+    with _open(path) as container:
+        stream = _video_stream(container, path)
+        stream.thread_type = "AUTO"
+        stream.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
+        rate = Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+        time_base = Fraction(stream.time_base or 1 / rate)
+        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        reader = FrameReader(str(path), color_space, color_range)
+        decoder = _Decoder(container, stream, time_base, rate)
+        for frame, time in decoder.frames():
+            image = reader.image(frame)
+            is_turned = reader.orientation is not None and reader.orientation.transpose
+            yield Frame(
+                image, time, VideoTraits(time_base, rate, aspect ** (-1 if is_turned else 1))
+            )
+        losses = "; ".join(decoder.losses())
+    if not decoder.decoded:
+        raise InputError(f"cannot read {path}: {losses or 'it has no frames'}")
+    if losses:
+        raise DamagedInput(f"{path} is damaged: {losses}; {decoder.decoded} frames were read")
+
+
+def count_frames(path: Path) -> int | None:
+    """The header's figure, or an estimate from it."""
+    try:
+        with _open(path) as container:
+            stream = _video_stream(container, path)
+            seconds = (container.duration or 0) / av.time_base
+            return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+    except InputError:
+        return None
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    try:
+        # A playlist may name URLs, and a local file must not make us fetch them.
+        options = {"protocol_whitelist": "file"}
+        return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+    except av.FFmpegError as error:
+        fix = ""
+        if isinstance(error, av.InvalidDataError):
+            fix = "check that it is a whole video; an MP4 cut off while recording has no index"
+        raise InputError(f"cannot read {path}: {error.strerror}", fix) from None
+
+
+def _video_stream(container: av.container.InputContainer, path: Path) -> av.VideoStream:
+    cover_art = av.stream.Disposition.attached_pic
+    streams = [s for s in container.streams.video if not s.disposition & cover_art]
+    if not streams or container.format.name == "tty":  # FFmpeg would play text as a terminal
+        raise InputError(f"cannot read {path}: it holds no video")
+    if streams[0].codec_context is None:
+        raise InputError(f"cannot read {path}: FFmpeg has no decoder for its codec")
+    return streams[0]
+
+
+class _Decoder:
+    def __init__(
+        self,
+        container: av.container.InputContainer,
+        stream: av.VideoStream,
+        time_base: Fraction,
+        rate: Fraction,
+    ) -> None:
+        self.decoded = 0
+        self._container = container
+        self._stream = stream
+        self._time_base = time_base
+        self._interval = 1 / rate
+        self._time: Fraction | None = None
+        self._origin: Fraction | None = None
+        # AVI stores no presentation times: a frame shows in the slot of the next packet in line.
+        self._slots: deque[int | None] | None = deque() if container.format.name == "avi" else None
+        self._read_until = 0.0
+        self._failed: list[float] = []
+        self._concealed: list[float] = []
+        self._read_error = ""
+
+    def frames(self) -> Iterator[tuple[av.VideoFrame, float]]:
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self._failed.append(float(self._time or 0))
+                continue
+            if packet is not None and self._slots is not None:
+                self._slots.append(packet.dts)
+            for frame in frames:
+                time = self._advance(self._slots.popleft() if self._slots else frame.pts)
+                if frame.is_corrupt:
+                    self._concealed.append(time)
+                self.decoded += 1
+                yield frame, time
+
+    def losses(self) -> Iterator[str]:
+        if self._failed:
+            yield f"{_count(self._failed, 'frame')} lost"
+        if self._concealed:
+            yield f"{_count(self._concealed, 'frame')} decoded with errors"
+        if self._read_error:
+            yield f"reading stopped after {float(self._time or 0):.2f} s ({self._read_error})"
+        elif self._stated_length() - self._read_until > 1.5 * self._interval:
+            yield f"it ends at {self._read_until:.2f} s of a stated {self._stated_length():.2f} s"
+
+    def _packets(self) -> Iterator[av.Packet[Any] | None]:
+        """The video's packets, then None to drain the decoder."""
+        try:
+            # All streams, because a container's stated length is that of its longest.
+            for packet in self._container.demux():
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base is not None:
+                    end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                    self._read_until = max(self._read_until, end)
+                if packet.size and packet.stream.index == self._stream.index:
+                    yield packet
+        except av.FFmpegError as error:
+            self._read_error = error.strerror or "unreadable"
+        yield None
+
+    def _stated_length(self) -> float:
+        if not self._container.format.name.startswith(_STATED_LENGTH):
+            return 0.0
+        if self._slots is not None:  # FFmpeg shortens a cut AVI's duration, but not its count
+            return float(self._stream.frames * self._time_base)
+        return (self._container.duration or 0) / av.time_base
+
+    def _advance(self, pts: int | None) -> float:
+        """Seconds from the start. Missing times and restarted clocks continue at the frame rate."""
+        following = Fraction(0) if self._time is None else self._time + self._interval
+        if pts is None:
+            self._time = following
+            return float(following)
+        stamp = pts * self._time_base
+        if self._origin is None:
+            start = self._stream.start_time
+            self._origin = (pts if start is None else min(start, pts)) * self._time_base
+        if self._time is not None and stamp - self._origin < self._time:
+            self._origin = stamp - following
+        self._time = stamp - self._origin
+        return float(self._time)
+
+
+def _count(times: list[float], noun: str) -> str:
+    if len(times) == 1:
+        return f"1 {noun} near {times[0]:.2f} s"
+    return f"{len(times)} {noun}s between {times[0]:.2f} s and {times[-1]:.2f} s"

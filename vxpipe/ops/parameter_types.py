@@ -1,0 +1,100 @@
+"""Annotations for the parameters that several ops share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.errors import Mismatch, show
+from vxpipe.graph.parameters import Parsed
+from vxpipe.inference.labels import BUILT_IN, read_labels
+from vxpipe.inference.model import Model, is_model_path, open_model
+from vxpipe.inference.runner import Runner
+
+MAX_SIDE = 16384
+
+
+def _listed(given: Any) -> list[Any]:
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _size(given: Any) -> tuple[int, int]:
+    sides = _listed(given) if np.iterable(given) else [given, given]
+    if len(sides) != 2 or not all(
+        isinstance(side, Integral) and not isinstance(side, bool) and 1 <= int(side) <= MAX_SIDE
+        for side in sides
+    ):
+        raise Mismatch(
+            f"[width, height], whole numbers from 1 to {MAX_SIDE}",
+            show(given),
+            "write it as in [640, 480]",
+        )
+    return int(sides[0]), int(sides[1])
+
+
+def _per_channel(given: Any) -> tuple[float, ...]:
+    numbers = _listed(given)
+    if len(numbers) not in (1, 3) or not all(
+        isinstance(number, Real) and not isinstance(number, bool) and math.isfinite(number)
+        for number in numbers
+    ):
+        raise Mismatch(
+            "one number, or a list of three", show(given), "write it as in [0.5, 0.5, 0.5]"
+        )
+    return tuple(map(float, numbers))
+
+
+def _runner(given: Any) -> Runner:
+    return given if isinstance(given, Runner) else Runner(open_model(given))
+
+
+def _array_of(item: str, **limits: int) -> dict[str, Any]:
+    return {"type": "array", "items": {"type": item}, **limits}
+
+
+_MODEL_WORDS = "a path, hf://owner/repo/file.onnx or zoo:NAME"
+_PATH_HINT = "str | PathLike[str]"
+
+Fraction01: TypeAlias = Annotated[float, Ge(0), Le(1)]
+Size: TypeAlias = Annotated[
+    tuple[int, int],
+    Parsed(
+        _size,
+        "[width, height]",
+        "Sequence[int] | int",
+        {"anyOf": [_array_of("integer", minItems=2, maxItems=2), {"type": "integer"}]},
+    ),
+]
+PerChannel: TypeAlias = Annotated[
+    Sequence[float] | float,
+    Parsed(
+        _per_channel,
+        "a number, or one for each channel",
+        "Sequence[float] | float",
+        {"anyOf": [{"type": "number"}, _array_of("number", minItems=1, maxItems=3)]},
+    ),
+]
+Labels: TypeAlias = Annotated[
+    tuple[str, ...],
+    Parsed(
+        read_labels,
+        f"a list, a text or JSON file, {' or '.join(BUILT_IN)}",
+        f"Sequence[str] | Mapping[int, str] | {_PATH_HINT}",
+        {"type": ["string", "array", "object"]},
+        lambda text: text not in BUILT_IN,
+    ),
+]
+ModelFile: TypeAlias = Annotated[
+    Model, Parsed(open_model, _MODEL_WORDS, _PATH_HINT, {"type": "string"}, is_model_path)
+]
+RunnableModel: TypeAlias = Annotated[
+    Runner, Parsed(_runner, _MODEL_WORDS, _PATH_HINT, {"type": "string"}, is_model_path)
+]
+"""A model that the op runs. A pipeline gives it a session on the node's provider."""

@@ -1,0 +1,1 @@
+"""Ops that answer a question with a model."""

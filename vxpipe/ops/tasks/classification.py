@@ -1,0 +1,129 @@
+"""What a whole picture shows."""
+
+from __future__ import annotations
+
+import logging
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Unpack
+
+import numpy as np
+from annotated_types import Ge
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Classes
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.types import TensorType, ValueType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.inference.labels import model_labels
+from vxpipe.inference.model import Model
+from vxpipe.inference.preprocessing import IMAGENET, model_preprocessing
+from vxpipe.inference.runner import Runner
+from vxpipe.ops.parameter_types import Labels, ModelFile
+from vxpipe.ops.tasks.preprocessing import (
+    NORMALISATION,
+    Preprocessing,
+    image_input,
+    settle,
+    takes_integers,
+)
+from vxpipe.ops.tensor.inference import infer
+from vxpipe.ops.tensor.tunnel import image_to_tensor
+
+_log = logging.getLogger(__name__)
+
+
+def check_label_count(labels: tuple[str, ...] | None, classes: int | None) -> None:
+    if labels is not None and classes is not None and len(labels) != classes:
+        fix = "give one name for each class, in order"
+        if abs(len(labels) - classes) == 1:
+            fix += "; does one side count a background class, or the file a heading?"
+        raise Mismatch(f"{classes} names", len(labels), fix, about="labels")
+
+
+def _classes_type(scores: TensorType, *, labels: tuple[str, ...] | None) -> ValueType:
+    if scores.shape is not None:
+        long_axes = [size for size in scores.shape if size not in (1, None)]
+        is_batch = len(scores.shape) > 1 and scores.shape[0] not in (1, None)
+        if len(long_axes) > 1 or is_batch:
+            raise Mismatch("one row of class scores, as in [1, 1000]", scores, about="in")
+        check_label_count(labels, long_axes[0] if long_axes else None)
+    return ValueType(Classes)
+
+
+@op(rule=_classes_type)
+def top_k(
+    scores: Tensor,
+    *,
+    k: Annotated[int, Ge(1)] = 5,
+    softmax: bool | Literal["auto"] = False,
+    labels: Labels | None = None,
+) -> Classes:
+    """The `k` best classes in a row of scores. Ties go to the lower class id.
+
+    Args:
+        softmax: Turn logits into probabilities first. `auto` does so unless they already are.
+        labels: By default those of the model that made the scores.
+    """
+    row = scores.numpy().reshape(-1).astype(np.float64)
+    if softmax is True or (softmax == "auto" and not _are_probabilities(row)):
+        row = np.exp(row - row.max())
+        row /= row.sum()
+    best = np.argsort(-row, kind="stable")[:k]
+    if labels is None and scores.labels is not None and len(scores.labels) == len(row):
+        labels = scores.labels
+    return Classes(class_ids=best, scores=row[best], names=labels)
+
+
+@op(composite=True)
+def classify(
+    image: Image,
+    *,
+    model: ModelFile,
+    k: Annotated[int, Ge(1)] = 5,
+    softmax: bool | Literal["auto"] = "auto",
+    labels: Labels | None = None,
+    **preprocessing: Unpack[Preprocessing],
+) -> Classes:
+    """Classify an image, with the preprocessing and labels that come with the model.
+
+    If neither the model nor the node says how to normalise, ImageNet's way is assumed, with a
+    warning. The parameters from `size` on are those of `image_to_tensor`, and override the model's.
+
+    Args:
+        softmax: Turn logits into probabilities. `auto` does so unless they already are.
+    """
+    image_input(model)
+    stated = model_preprocessing(model).keys() | preprocessing.keys()
+    is_settled = takes_integers(model) or not stated.isdisjoint(NORMALISATION)
+    defaults = {} if is_settled else _assumed_normalisation(model)
+    pixels = image_to_tensor(image, **settle(model, defaults, preprocessing))
+    scores = infer(pixels, model=Runner(model))
+    if len(model.outputs) > 1:
+        names = [port.name for port in model.outputs]
+        if "logits" not in names:
+            raise Mismatch(
+                "a model with one output, or with one named logits",
+                ", ".join(names),
+                "use infer, and top_k on the output that you want",
+                about="model",
+            )
+        scores = scores["logits"]  # type: ignore[index]
+    return top_k(scores, k=k, softmax=softmax, labels=labels or model_labels(model))
+
+
+@lru_cache(32)
+def _assumed_normalisation(model: Model) -> dict[str, Any]:
+    is_grey = image_input(model).channels == 1
+    _log.warning(
+        "%s does not say how to normalise its input, so %s is assumed; set scale, mean and std",
+        model.name,
+        "a scale of 1/255" if is_grey else "ImageNet's way",
+    )
+    return {"scale": 1 / 255} if is_grey else IMAGENET
+
+
+def _are_probabilities(row: Array) -> bool:
+    # The slack is for float16 outputs. A lone score would always come out of softmax as 1.
+    return len(row) == 1 or bool(row.min() >= 0 and abs(row.sum() - 1) < 0.01)

@@ -1,0 +1,1 @@
+"""Ops that make, run and unmake tensors."""

@@ -1,0 +1,59 @@
+"""Any ONNX model as a node."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from vxpipe.data.tensor import Layout, Tensor
+from vxpipe.data.types import TensorType
+from vxpipe.errors import Error
+from vxpipe.graph.op import op
+from vxpipe.inference.labels import model_labels
+from vxpipe.inference.model import picture_axes
+from vxpipe.inference.runner import Runner
+from vxpipe.ops.parameter_types import RunnableModel
+
+
+def _output_types(*inputs: TensorType, model: Runner) -> list[TensorType]:
+    return model.output_types(inputs)
+
+
+@op(rule=_output_types)
+def infer(*inputs: Tensor, model: RunnableModel) -> Tensor:
+    """Run an ONNX model. The node's inputs and outputs are the model's, by order or by name.
+
+    Inputs are cast within their kind (float32 to float16, say). A batch that a fixed-batch model
+    does not take is split and padded. Outputs keep the first input's way back to the source frame.
+    """
+    arrays = model.run([tensor.numpy() for tensor in inputs])
+    origin = next((tensor for tensor in inputs if tensor.geometry is not None), None)
+    try:
+        labels = model_labels(model.model)
+    except Error:  # the tensors are no less right, and ops that need names say what is wrong
+        labels = None
+    outputs = tuple(
+        Tensor(
+            array,
+            layout=_picture_layout(array.shape, origin),
+            geometry=origin.geometry if origin else None,
+            labels=labels,
+            coding=origin._coding if origin else None,
+        )
+        for array in arrays
+    )
+    return outputs[0] if len(outputs) == 1 else outputs  # type: ignore[return-value]
+
+
+def _picture_layout(shape: tuple[int, ...], origin: Tensor | None) -> Layout | None:
+    """The input's layout, for an output that reads as pictures in it."""
+    axes = picture_axes(shape)
+    return axes.layout if axes and origin and axes.layout == origin.layout else None
+
+
+def _interface(params: Mapping[str, Any]) -> tuple[Sequence[str], Sequence[str]]:
+    model = params["model"].model
+    return [port.name for port in model.inputs], [port.name for port in model.outputs]
+
+
+infer.interface = _interface

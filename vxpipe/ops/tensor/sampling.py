@@ -1,0 +1,78 @@
+"""Resizes a picture plane by plane, so that colour is converted only at the small size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import cv2
+import numpy as np
+
+from vxpipe.data import color
+from vxpipe.data.arrays import Array
+from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.image import Image
+from vxpipe.ops.tensor.fitting import Placement
+
+Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
+
+_OPENCV_FILTERS = {
+    "nearest": cv2.INTER_NEAREST,
+    "bilinear": cv2.INTER_LINEAR,
+    "bicubic": cv2.INTER_CUBIC,
+    "area": cv2.INTER_AREA,
+    "lanczos": cv2.INTER_LANCZOS4,
+}
+_PILLOW_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3, "area": 4}
+
+_MAX_RESIZED_PER_KEPT = 16
+"""Past this, resizing all of a picture to keep a window of it costs too much time and memory."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    placement: Placement
+    interpolation: Interpolation
+    antialias: bool
+
+    def sample(self, image: Image, target: str) -> Array:
+        """The visible window of the resized image, as rgb, bgr or u8 pixels."""
+        layout = FORMATS[image.format]
+        if layout.model != "yuv":
+            # Pillow would take a fourth channel for alpha, and weigh the others by it.
+            image = image.convert("rgb") if image.format == "rgbx" and self.antialias else image
+            return color.convert_rgb(
+                self._resize(image.planes[0], image.size), image.format, target
+            )
+        luma, *chroma = yuv_components(image.format, image.planes)
+        extent = image.width / layout.chroma_step[0], image.height / layout.chroma_step[1]
+        small = [self._resize(luma, image.size), *(self._resize(c, extent) for c in chroma)]
+        return color.decode_yuv(small, (image.color_space, image.color_range), target)
+
+    def _resize(self, plane: Array, extent: tuple[float, float]) -> Array:
+        """`extent` is what the picture covers: half a sample short, in odd-sized chroma."""
+        x1, y1, x2, y2 = self.placement.window
+        scaled = self.placement.scaled
+        if extent == scaled:
+            return plane[y1:y2, x1:x2]
+        step_x, step_y = extent[0] / scaled[0], extent[1] / scaled[1]
+        size = x2 - x1, y2 - y1
+        if self.antialias:
+            import PIL.Image
+
+            box = x1 * step_x, y1 * step_y, min(x2 * step_x, extent[0]), min(y2 * step_y, extent[1])
+            resample = _PILLOW_FILTERS[self.interpolation]
+            return np.asarray(PIL.Image.fromarray(plane).resize(size, resample, box))
+
+        flag = _OPENCV_FILTERS[self.interpolation]
+        if scaled[0] * scaled[1] <= _MAX_RESIZED_PER_KEPT * size[0] * size[1]:
+            if extent == plane.shape[1::-1]:
+                resized = cv2.resize(plane, scaled, interpolation=flag)
+            else:
+                resized = cv2.resize(plane, None, fx=1 / step_x, fy=1 / step_y, interpolation=flag)
+            return resized[y1:y2, x1:x2]
+        to_plane = np.array(
+            [[step_x, 0, (x1 + 0.5) * step_x - 0.5], [0, step_y, (y1 + 0.5) * step_y - 0.5]]
+        )
+        flags = flag | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, to_plane, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,240 @@
+"""From image buffers to model inputs, and back."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Annotated, Literal, TypeAlias
+
+import cv2
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.geometry import Geometry
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Layout, Order, PixelCoding, Tensor
+from vxpipe.data.types import ImageType, TensorType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.inference.model import picture_axes
+from vxpipe.ops.parameter_types import PerChannel, Size
+from vxpipe.ops.tensor.fitting import CropRounding, Fit, place
+from vxpipe.ops.tensor.sampling import Interpolation, Sampler
+
+PixelDType: TypeAlias = Literal["float32", "float16", "uint8", "int8"]
+CropFraction: TypeAlias = Annotated[float, Ge(0.01), Le(1)]
+
+_FORMAT_OF_ORDER = {"rgb": "rgb", "bgr": "bgr", "gray": "u8"}
+
+
+def _tensor_type(
+    image: ImageType,
+    *,
+    size: tuple[int, int] | None,
+    fit: Fit,
+    crop_fraction: float,
+    fill: PerChannel,
+    order: Order,
+    layout: Layout,
+    dtype: str,
+    scale: float,
+    mean: PerChannel,
+    std: PerChannel,
+) -> TensorType:
+    if image.format is not None and FORMATS[image.format].dtype != "uint8":
+        raise Mismatch("an image with 8 bits a sample", image, "convert it to u8 first", about="in")
+    if fit == "pad" and crop_fraction != 1:
+        raise Mismatch("1 with `fit: pad`", crop_fraction, "use `fit: crop`", about="crop_fraction")
+    if not all(0 <= level <= 255 for level in _per_channel("fill", fill, order)):
+        raise Mismatch("pixel levels from 0 to 255", fill, about="fill")
+    table = _level_table(_coding(order, scale, mean, std), dtype)
+    if table.dtype.kind != "f" and len(np.unique(table)) <= 8:
+        raise Mismatch(
+            "a float type for numbers this close together",
+            dtype,
+            "a model that takes integers normalises them itself: remove scale, mean and std",
+            about="dtype",
+        )
+    width, height = size or image.size or (None, None)
+    sizes = {"n": 1, "c": len(table), "h": height, "w": width}
+    return TensorType(tuple(sizes[axis] for axis in layout), dtype, layout)
+
+
+@op(rule=_tensor_type)
+def image_to_tensor(
+    image: Image,
+    *,
+    size: Size | None = None,
+    fit: Fit = "stretch",
+    crop_fraction: CropFraction = 1.0,
+    crop_rounding: CropRounding = "nearest",
+    fill: PerChannel = 114,
+    interpolation: Interpolation = "bilinear",
+    antialias: bool = False,
+    order: Order = "rgb",
+    layout: Layout = "nchw",
+    dtype: PixelDType = "float32",
+    scale: float = 1.0,
+    mean: PerChannel = 0,
+    std: PerChannel = 1,
+) -> Tensor:
+    """Sample an image into a model's input, as `(pixel * scale - mean) / std`.
+
+    YUV planes are resized as they are, and only then converted, by the image's colour tags.
+
+    Args:
+        size: By default the image's.
+        fit: `stretch` ignores the aspect ratio; `letterbox` centres the whole image; `pad` puts
+            it at the top left; `crop` covers the tensor with its middle.
+        crop_fraction: Fit to `size / crop_fraction`, then keep the middle.
+        crop_rounding: For a crop that starts between pixels: `nearest` as in torchvision and
+            timm, `down` as in Hugging Face's processors.
+        fill: The pixel level of the padding, before scale, mean and std.
+        antialias: Resize as Pillow does, rather than as OpenCV does.
+        order: The channels. `fill`, `mean` and `std` follow it.
+        dtype: Integer types round and saturate.
+    """
+    size = size or image.size
+    placement = place(image.size, size, fit, crop_fraction, crop_rounding)
+    pixels = Sampler(placement, interpolation, antialias).sample(image, _FORMAT_OF_ORDER[order])
+    coding = _coding(order, scale, mean, std)
+    table = _level_table(coding, dtype)
+
+    sizes = {"n": 1, "c": len(table), "h": size[1], "w": size[0]}
+    array = np.empty([sizes[axis] for axis in layout], dtype)
+    planes = array[0] if layout == "nchw" else array[0].transpose(2, 0, 1)
+    rows, columns = placement.region
+    fills = _per_channel("fill", fill, order)
+    for plane, channel, levels, level in zip(planes, cv2.split(pixels), table, fills, strict=True):
+        padding = levels[round(level)]
+        plane[: rows.start] = plane[rows.stop :] = padding
+        plane[rows, : columns.start] = plane[rows, columns.stop :] = padding
+        _look_up(channel, levels, plane[rows, columns])
+
+    stretch = placement.scaled[0] / image.width, placement.scaled[1] / image.height
+    geometry = image.geometry.then(size, scale=stretch, offset=placement.offset)
+    return Tensor(array, layout=layout, geometry=geometry, coding=coding)
+
+
+def _image_type(
+    tensor: TensorType, *, order: Order | None, layout: Layout | None, restore: bool
+) -> ImageType:
+    if tensor.shape is None:
+        return ImageType()
+    _, channels, height, width = _as_nchw(tensor.shape, layout or tensor.layout)
+    if order is not None and channels not in (None, 1 if order == "gray" else 3):
+        raise Mismatch(f"an order for {channels} channels", order, about="order")
+    size = (width, height) if width and height and not restore else None
+    return ImageType(None if channels is None else "u8" if channels == 1 else "rgb", size)
+
+
+@op(rule=_image_type)
+def tensor_to_image(
+    tensor: Tensor,
+    *,
+    order: Order | None = None,
+    layout: Layout | None = None,
+    scale: float | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    restore: bool = False,
+) -> Image:
+    """Undo `image_to_tensor`: an rgb or u8 image of `(value * std + mean) / scale`, saturated.
+
+    What is not given is taken from the `image_to_tensor` upstream, through a model too. Giving any
+    of `scale`, `mean` and `std` sets the others to 1, 0 and 1.
+
+    Args:
+        tensor: One picture of 1 or 3 channels; the batch and channel axes may be left out.
+        restore: Put the picture back on the source frame's grid, without its padding. What was
+            cropped away is black.
+    """
+    array = tensor.numpy()
+    layout = layout or tensor.layout or _guess_layout(array.shape)
+    _, channels, height, width = (side or 0 for side in _as_nchw(array.shape, layout))
+    if layout == "nchw":
+        values = array.reshape(channels, height, width).transpose(1, 2, 0)
+    else:
+        values = array.reshape(height, width, channels)
+
+    known = tensor._coding if tensor._coding and len(tensor._coding.mean) == channels else None
+    order = order or (known.order if known else "gray" if channels == 1 else "rgb")
+    if known and scale is None and mean is None and std is None:
+        scale, mean, std = known.scale, known.mean, known.std
+    coding = _coding(order, 1 if scale is None else scale, mean or 0, std or 1)
+    gain, bias = (np.float32(np.divide(part, coding.scale)) for part in (coding.std, coding.mean))
+    pixels = np.nan_to_num(values * gain + bias).clip(0, 255).round().astype(np.uint8, order="C")
+    image = Image.from_numpy(pixels, _FORMAT_OF_ORDER[order])
+    image = image.convert("rgb") if order == "bgr" else image
+
+    geometry = tensor.geometry and tensor.geometry.resized(image.size)
+    if restore and geometry is not None:
+        return Image.from_numpy(_on_source_grid(image.numpy(), geometry))
+    return Image.from_numpy(image.numpy(), geometry=geometry)
+
+
+def _per_channel(name: str, given: PerChannel, order: Order) -> tuple[float, ...]:
+    numbers = (given,) if isinstance(given, int | float) else tuple(given)
+    if order == "gray" and len(numbers) > 1:
+        raise Mismatch("one number with `order: gray`", list(numbers), about=name)
+    return numbers * (3 if order != "gray" and len(numbers) == 1 else 1)
+
+
+def _coding(order: Order, scale: float, mean: PerChannel, std: PerChannel) -> PixelCoding:
+    means, stds = _per_channel("mean", mean, order), _per_channel("std", std, order)
+    if scale == 0 or 0 in stds:
+        raise Mismatch("a number other than 0", 0, about="std" if scale else "scale")
+    return PixelCoding(order, scale, means, stds)
+
+
+@lru_cache(64)
+def _level_table(coding: PixelCoding, dtype: str) -> Array:
+    """What each of the 256 levels becomes in each channel: rounded once, for any dtype."""
+    table = (np.arange(256) * coding.scale - np.c_[list(coding.mean)]) / np.c_[list(coding.std)]
+    if np.dtype(dtype).kind != "f":
+        table = table.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return read_only(table.astype(dtype))
+
+
+def _look_up(channel: Array, levels: Array, target: Array) -> None:
+    bits = f"i{levels.itemsize}"  # older OpenCV has no float16 tables, and only bits are moved
+    if target.strides[1] == target.itemsize:
+        cv2.LUT(channel, levels.view(bits), dst=target.view(bits))
+    else:
+        target.view(bits)[...] = cv2.LUT(channel, levels.view(bits))
+
+
+def _guess_layout(shape: tuple[int | None, ...]) -> Layout:
+    axes = picture_axes((1, *shape)[-4:])
+    return axes.layout if axes else "nchw"
+
+
+def _as_nchw(shape: tuple[int | None, ...], layout: Layout | None) -> tuple[int | None, ...]:
+    layout = layout or _guess_layout(shape)
+    full = (1, 1, *shape) if len(shape) == 2 else (1, *shape) if len(shape) == 3 else shape
+    if len(full) == 4 and len(shape) > 2 and layout == "nhwc":
+        full = (full[0], full[3], full[1], full[2])
+    if len(full) != 4 or full[0] not in (1, None) or full[1] not in (1, 3, None):
+        raise Mismatch(f"one {layout} picture of 1 or 3 channels", TensorType(shape), about="in")
+    return full
+
+
+def _on_source_grid(pixels: Array, geometry: Geometry) -> Array:
+    width, height = geometry.source_size
+    # Only the part that shows the source is sampled, so that padding cannot bleed into the edges.
+    shown = geometry.boxes_from_source([0, 0, width, height])[0].round().astype(int)
+    x1, y1, x2, y2 = shown.clip(0, [*geometry.size] * 2)
+    x1, y1 = min(x1, geometry.size[0] - 1), min(y1, geometry.size[1] - 1)
+    content = pixels[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)]
+    # OpenCV counts from pixel centres.
+    from_centres = np.array([[1, 0, x1 + 0.5], [0, 1, y1 + 0.5], [0, 0, 1]])
+    to_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+    matrix = to_centres @ geometry.matrix @ from_centres
+    restored = cv2.warpPerspective(
+        content, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE
+    )
+    everywhere = np.ones(content.shape[:2], np.uint8)
+    covered = cv2.warpPerspective(everywhere, matrix, (width, height), flags=cv2.INTER_NEAREST)
+    restored[covered == 0] = 0
+    return restored

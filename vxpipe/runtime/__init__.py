@@ -1,0 +1,1 @@
+"""Runs verified graphs: one frame at a time, or many at once."""

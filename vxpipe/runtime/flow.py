@@ -1,0 +1,93 @@
+"""Streams of frames flowing through a plan, several at a time."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+from vxpipe.errors import InputError
+from vxpipe.media.sinks.writer import Stamp
+from vxpipe.runtime.plan import Plan
+from vxpipe.runtime.scheduler import Scheduler
+from vxpipe.runtime.state import StreamState, Turn
+from vxpipe.runtime.streams import Stream
+
+
+@dataclass(frozen=True)
+class Computed:
+    stamp: Stamp
+    outputs: dict[str, Any]
+    seconds: list[float]
+
+
+@dataclass(frozen=True)
+class _Ended:
+    state: StreamState
+    error: InputError | None
+
+
+_Task: TypeAlias = Callable[[], Computed | _Ended]
+
+
+class Flow:
+    """Streams run one after another, but their frames overlap, so a folder keeps all cores busy."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        streams: Sequence[Stream],
+        workers: int,
+        max_frames: int | None = None,
+        stopping: threading.Event | None = None,
+    ) -> None:
+        self._plan = plan
+        self._streams = streams
+        self._max_frames = max_frames
+        self._stopping = stopping or threading.Event()
+        self._states: set[StreamState] = set()
+        self._scheduler = Scheduler(self._tasks(), workers, self._stopping)
+
+    def __iter__(self) -> Iterator[Computed | InputError]:
+        """Every frame in order, and after a stream's last frame its error, if it had one."""
+        atexit.register(self.close)  # for an iterator that is still held when the program ends
+        for event in self._scheduler.results():
+            if isinstance(event, Computed):
+                yield event
+                continue
+            self._states.discard(event.state)
+            event.state.close()
+            if event.error is not None:
+                yield event.error
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._scheduler.close()
+        with ExitStack() as stack:
+            for state in list(self._states):
+                stack.callback(state.close)
+
+    def _tasks(self) -> Generator[_Task]:
+        count = 0
+        for stream in self._streams:
+            state, failure = StreamState(self._plan.steps), None
+            self._states.add(state)
+            try:
+                with closing(stream.frames()) as frames:
+                    for frame, values in frames:
+                        turn = state.next_turn()
+                        stamp = Stamp(stream.leader.name, turn.frame, frame.time, frame.traits)
+                        yield partial(self._compute, values, stamp, turn)
+                        count += 1
+                        if count == self._max_frames:
+                            return
+            except InputError as error:
+                failure = error.with_traceback(None)  # which would keep a decoder alive
+            yield partial(_Ended, state, failure)
+
+    def _compute(self, values: dict[str, Any], stamp: Stamp, turn: Turn) -> Computed:
+        return Computed(stamp, *self._plan.run(values, stamp, turn, self._stopping))

@@ -1,0 +1,156 @@
+"""Checks a graph together with its sources and sinks, before anything is written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from vxpipe.data.image import Image
+from vxpipe.data.types import ValueType, kind_name, type_of
+from vxpipe.errors import Error, GraphError, InputError, Location, Problem
+from vxpipe.graph.graph import Endpoint, Graph, Output
+from vxpipe.graph.program import Program
+from vxpipe.graph.verify import verify
+from vxpipe.media.sinks.sink import ProtectedFiles, Sink
+from vxpipe.media.sources import Source, find_sources
+from vxpipe.runtime.streams import Stream, join_sources
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Program
+    """Verified with the types of the first frame, where there is one to look at."""
+    streams: list[Stream]
+    sinks: list[Sink]
+    protected: ProtectedFiles
+    max_frames: int | None
+
+
+def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
+    """`graph` with other outputs. Each name is one of its outputs, or else any of its values."""
+    changed = graph._copy()
+    changed.outputs = {
+        name: Output(
+            graph.outputs[name].value if name in graph.outputs else name,
+            [Endpoint(uri) for uri in uris],
+            graph.outputs[name].location if name in graph.outputs else None,
+        )
+        for name, uris in sinks.items()
+    }
+    return changed
+
+
+def open_streams(graph: Graph, given: Mapping[str, Sequence[Source]]) -> list[Stream]:
+    """The streams of the `given` sources and, for the other inputs, of the graph's own."""
+    checker = _Checker(graph)
+    streams = checker.streams(given, sources_required=True)
+    if checker.problems:
+        raise InputError("\n".join(map(str, checker.problems)))
+    return streams
+
+
+def plan_job(
+    graph: Graph,
+    given: Mapping[str, Sequence[Source]],
+    *,
+    max_frames: int | None = None,
+    sources_required: bool = True,
+) -> Job:
+    """Raises `GraphError` with all that is wrong with the graph, its sources or its sinks."""
+    checker = _Checker(graph)
+    streams = checker.streams(given, sources_required)
+    program, problems = verify(graph, _first_types(streams))
+    paths = [source.path for stream in streams for source in stream.sources.values()]
+    protected = ProtectedFiles([*program.files, *filter(None, paths)])
+    sinks = checker.sinks(program)
+    leaders = [stream.leader for stream in streams]
+    checker.check_files(sinks, leaders, protected, several_frames=max_frames != 1)
+    if problems or checker.problems:
+        raise GraphError([*problems, *checker.problems])
+    return Job(program, streams, sinks, protected, max_frames)
+
+
+class _Checker:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.problems: list[Problem] = []
+
+    def streams(
+        self, given: Mapping[str, Sequence[Source]], sources_required: bool
+    ) -> list[Stream]:
+        found: dict[str, Sequence[Source]] = {}
+        for name, declared in self.graph.inputs.items():
+            found[name] = given.get(name) or [
+                source for endpoint in declared.sources for source in self._find(name, endpoint)
+            ]
+            with self._noting(declared.location, f"input '{name}'"):
+                if sources_required and not (found[name] or declared.sources):
+                    raise Error(
+                        "it has no source",
+                        f"name one in the file, pass one in, or add -i {name}=video.mp4",
+                    )
+                kind = declared.kind or Image
+                if kind not in (Image, object) and any(source.path for source in found[name]):
+                    raise Error(f"it takes {kind_name(kind)}, and files give images")
+        with self._noting(None, ""):
+            if sources_required and not found and not self.graph._problems:
+                raise Error(
+                    "the graph has no inputs", "declare one, as in `inputs: {frame: a.mp4}`"
+                )
+            if all(found.values()):
+                return join_sources(found)
+        return []
+
+    def sinks(self, program: Program) -> list[Sink]:
+        sinks: dict[str, Sink] = {}
+        for name, output in self.graph.outputs.items():
+            for endpoint in output.sinks:
+                with self._noting(endpoint.location, f"output '{name}'"):
+                    if endpoint.error:
+                        raise endpoint.error
+                    sink = Sink(endpoint)
+                    sinks.setdefault(sink.key, sink).add(name, program.types[program.outputs[name]])
+        return [sink for sink in sinks.values() if sink.outputs]
+
+    def check_files(
+        self,
+        sinks: Sequence[Sink],
+        sources: Sequence[Source],
+        protected: ProtectedFiles,
+        several_frames: bool,
+    ) -> None:
+        writers: dict[Path, Sink] = {}
+        for sink in sinks:
+            with self._noting(sink.endpoint.location, f"output '{sink.outputs[0]}'"):
+                for path in sink.first_paths(sources, several_frames):
+                    protected.refuse(path)
+                    if (other := writers.setdefault(path, sink)) is not sink:
+                        raise Error(f"'{other.outputs[0]}' is also written to {path}", "rename one")
+                if several_frames:
+                    sink.check_later_frames(sources, protected)
+
+    def _find(self, name: str, endpoint: Endpoint) -> Sequence[Source]:
+        with self._noting(endpoint.location, f"input '{name}'"):
+            if endpoint.error:
+                raise endpoint.error
+            return find_sources(endpoint)
+        return []
+
+    @contextmanager
+    def _noting(self, location: Location | None, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            self.problems.append(Problem.of(error, location, subject))
+
+
+def _first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
+    types = {}
+    for name, source in streams[0].sources.items() if streams else ():
+        # Only a regular file can be read twice. One that cannot be read is the run's to report.
+        if source.path is not None and source.path.is_file():
+            with suppress(InputError), closing(source.frames()) as frames:
+                types[name] = type_of(next(frames).value)
+    return types

@@ -1,0 +1,76 @@
+"""What a pipeline gives back: a result for each frame, and a report for each run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vxpipe.data.image import Image
+from vxpipe.errors import Error, InputError, show, suggest
+from vxpipe.media.sinks.writer import Stamp
+
+
+class _UnknownOutput(Error, KeyError):
+    __str__ = Error.__str__  # KeyError would quote the message
+
+
+class Result(Mapping[str, Any]):
+    """One frame's outputs, by name. They are the caller's: no later frame touches them."""
+
+    def __init__(self, stamp: Stamp, outputs: dict[str, Any]) -> None:
+        self._stamp = stamp
+        self._outputs = outputs
+
+    @property
+    def source(self) -> str:
+        """The name of the frame's stream."""
+        return self._stamp.source
+
+    @property
+    def frame(self) -> int:
+        """The frame's number in its stream, from 0."""
+        return self._stamp.frame
+
+    @property
+    def time(self) -> float:
+        """Seconds from the stream's start."""
+        return self._stamp.time
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as a line of a JSON sink holds it. Images are left out."""
+        return self._stamp.record({k: v for k, v in self.items() if not isinstance(v, Image)})
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._outputs:
+            raise _UnknownOutput(f"no output {show(name)}", suggest(name, self._outputs, "outputs"))
+        return self._outputs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def __repr__(self) -> str:
+        return f"<Result {self.source} frame {self.frame} at {self.time:.3f} s: {self._outputs}>"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What a run did."""
+
+    frames: int
+    seconds: float
+    providers: tuple[str, ...]
+    """Those that models ran on."""
+    node_seconds: dict[str, float]
+    """Time in each node, over all frames and workers. Parts of a node are named `node/part`."""
+    files: dict[str, int]
+    """How many files each sink wrote."""
+    failures: tuple[InputError, ...]
+    """One for each source that was unreadable or damaged."""
+
+    @property
+    def fps(self) -> float:
+        return self.frames / self.seconds if self.seconds else 0.0

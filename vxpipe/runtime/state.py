@@ -1,0 +1,74 @@
+"""A stream's stateful nodes, and the turns that keep its frames in order at each of them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from vxpipe.errors import NodeError
+from vxpipe.graph.program import Step
+
+
+class StreamState:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.instances: dict[str, Any] = {}
+        self._stateful = [step.name for step in steps if step.bound.op.stateful]
+        self._frames = 0
+        self._last: dict[str, threading.Event] = {}
+        self._lock = threading.Lock()
+
+    def next_turn(self) -> Turn:
+        """The next frame's place in line. It must be finished, or later frames wait for ever."""
+        with self._lock:
+            before, self._last = self._last, {name: threading.Event() for name in self._stateful}
+            self._frames += 1
+            return Turn(self, self._frames - 1, before, self._last)
+
+    def close(self) -> None:
+        """Call `close` on each instance that has one, even if an earlier one raises."""
+        instances, self.instances = self.instances, {}
+        with ExitStack() as stack:
+            for name, instance in instances.items():
+                stack.callback(_close, name, instance)
+
+
+class Turn:
+    def __init__(
+        self,
+        state: StreamState,
+        frame: int,
+        before: dict[str, threading.Event],
+        done: dict[str, threading.Event],
+    ) -> None:
+        self.frame = frame
+        self._state = state
+        self._before = before
+        self._done = done
+
+    @contextmanager
+    def at(self, step: Step) -> Iterator[Any]:
+        """The stream's instance of a stateful op, once the frame before is through with it."""
+        if self._before:
+            self._before[step.name].wait()
+        instances = self._state.instances
+        if step.name not in instances:
+            instances[step.name] = step.bound.new_state()
+        yield instances[step.name]
+        self._done[step.name].set()
+
+    def finish(self) -> None:
+        """Let the next frame into the nodes that this one never passed, but not out of order."""
+        for name, done in self._done.items():
+            if self._before:
+                self._before[name].wait()
+            done.set()
+
+
+def _close(name: str, instance: Any) -> None:
+    try:
+        if hasattr(instance, "close"):
+            instance.close()
+    except Exception as error:
+        raise NodeError(f"node '{name}' failed to close: {error!r}") from error
