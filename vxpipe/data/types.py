@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes, Detections
@@ -41,9 +41,10 @@ class ValueType:
 
     def admits(self, actual: ValueType) -> bool:
         """Whether `actual` agrees with everything that this description knows."""
-        details = (detail.name for detail in fields(self) if detail.name != "kind")
         return is_kind(actual.kind, (self.kind,)) and all(
-            _agrees(getattr(self, name), getattr(actual, name)) for name in details
+            _agrees(known, getattr(actual, name))
+            for name, known in vars(self).items()
+            if name != "kind"
         )
 
     def __str__(self) -> str:

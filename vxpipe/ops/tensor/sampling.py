@@ -16,6 +16,9 @@ from vxpipe.ops.tensor.fitting import Placement
 
 Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
 
+Extent: TypeAlias = tuple[float, float]
+"""How much of a plane the picture covers: half a sample short, in the chroma of an odd size."""
+
 _OPENCV_FILTERS = {
     "nearest": cv2.INTER_NEAREST,
     "bilinear": cv2.INTER_LINEAR,
@@ -41,16 +44,18 @@ class Sampler:
         if layout.model != "yuv":
             # Pillow would take a fourth channel for alpha, and weigh the others by it.
             image = image.convert("rgb") if image.format == "rgbx" and self.antialias else image
-            return color.convert_rgb(
-                self._resize(image.planes[0], image.size), image.format, target
-            )
+            pixels = self._resize(image.planes[0], image.size)
+            return color.convert_rgb(pixels, image.format, target)
         luma, *chroma = yuv_components(image.format, image.planes)
         extent = image.width / layout.chroma_step[0], image.height / layout.chroma_step[1]
-        small = [self._resize(luma, image.size), *(self._resize(c, extent) for c in chroma)]
+        # Warping a single plane is up to three times as quick as resizing it, and within a level.
+        resize = (
+            self._warp if self.interpolation == "bilinear" and not self.antialias else self._resize
+        )
+        small = [resize(luma, image.size), *(resize(plane, extent) for plane in chroma)]
         return color.decode_yuv(small, (image.color_space, image.color_range), target)
 
-    def _resize(self, plane: Array, extent: tuple[float, float]) -> Array:
-        """`extent` is what the picture covers: half a sample short, in odd-sized chroma."""
+    def _resize(self, plane: Array, extent: Extent) -> Array:
         x1, y1, x2, y2 = self.placement.window
         scaled = self.placement.scaled
         if extent == scaled:
@@ -63,16 +68,22 @@ class Sampler:
             box = x1 * step_x, y1 * step_y, min(x2 * step_x, extent[0]), min(y2 * step_y, extent[1])
             resample = _PILLOW_FILTERS[self.interpolation]
             return np.asarray(PIL.Image.fromarray(plane).resize(size, resample, box))
-
+        if scaled[0] * scaled[1] > _MAX_RESIZED_PER_KEPT * size[0] * size[1]:
+            return self._warp(plane, extent)
         flag = _OPENCV_FILTERS[self.interpolation]
-        if scaled[0] * scaled[1] <= _MAX_RESIZED_PER_KEPT * size[0] * size[1]:
-            if extent == plane.shape[1::-1]:
-                resized = cv2.resize(plane, scaled, interpolation=flag)
-            else:
-                resized = cv2.resize(plane, None, fx=1 / step_x, fy=1 / step_y, interpolation=flag)
-            return resized[y1:y2, x1:x2]
+        if extent == plane.shape[1::-1]:
+            resized = cv2.resize(plane, scaled, interpolation=flag)
+        else:
+            resized = cv2.resize(plane, None, fx=1 / step_x, fy=1 / step_y, interpolation=flag)
+        return resized[y1:y2, x1:x2]
+
+    def _warp(self, plane: Array, extent: Extent) -> Array:
+        x1, y1, x2, y2 = self.placement.window
+        scaled = self.placement.scaled
+        step_x, step_y = extent[0] / scaled[0], extent[1] / scaled[1]
         to_plane = np.array(
             [[step_x, 0, (x1 + 0.5) * step_x - 0.5], [0, step_y, (y1 + 0.5) * step_y - 0.5]]
         )
-        flags = flag | cv2.WARP_INVERSE_MAP
+        flags = _OPENCV_FILTERS[self.interpolation] | cv2.WARP_INVERSE_MAP
+        size = x2 - x1, y2 - y1
         return cv2.warpAffine(plane, to_plane, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
