@@ -1,0 +1,165 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from support import means_model, node, photo, pipeline, write, write_image, write_model
+
+import vxpipe as vx
+
+RED = np.full((20, 30, 3), (255, 0, 0), np.uint8)
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+def test_top_k_ranks_and_breaks_ties_by_class():
+    top = vx.ops.top_k(np.log([[1.0, 3, 1, 5]]) + 1000, k=3, softmax=True, labels=list("abcd"))
+    assert top.labels == ["d", "b", "a"]
+    np.testing.assert_allclose(top.scores, [0.5, 0.3, 0.1], rtol=1e-6)
+    assert len(vx.ops.top_k(np.zeros(2), k=9)) == 2
+    with pytest.raises(vx.Error, match="one row"):
+        vx.ops.top_k(np.zeros((2, 5)))
+
+
+def test_softmax_auto_is_not_applied_twice():
+    assert vx.ops.top_k(np.array([0.1, 0.9]), softmax="auto").scores[0] == pytest.approx(0.9)
+    assert vx.ops.top_k(np.array([2.0, 2.0]), softmax="auto").scores[0] == pytest.approx(0.5)
+
+
+def test_red_is_red_however_it_comes():
+    model = means_model(metadata={"names": "{0: 'red', 1: 'green', 2: 'blue'}"})
+    pipe = pipeline(
+        lambda f: vx.ops.top_k(vx.ops.infer(vx.ops.image_to_tensor(f, size=8), model=model))
+    )
+    path = write_image("é 图片/red.png", RED)
+    bgr = vx.Image.from_numpy(RED[..., ::-1], "bgr")
+    for form in (path, str(path), path.read_bytes(), RED, PIL.Image.fromarray(RED), bgr):
+        assert pipe(form)["out"].to_list()[0] == {"class_id": 0, "label": "red", "score": 255}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "猫\nb c\n007".encode()),
+        ("a.names", "\ufeff猫 \r\nb c\r\n007\r\n\r\n".encode()),
+        ("a.json", '\ufeff["猫", "b c", "007"]'.encode()),
+        ("a.json", '{"2": "007", "0": "猫", "1": "b c"}'.encode()),
+        ("a.json", '{"id2label": {"0": "猫", "1": "b c", "2": "007"}}'.encode()),
+    ],
+)
+def test_label_files(name, content):
+    Path(name).write_bytes(content)
+    assert vx.ops.top_k(np.array([3, 2, 1]), labels=name).labels == ["猫", "b c", "007"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.txt", b"a\n\nc", "line 2 is empty"),
+        ("a.txt", b"name\na\nb\nc", "expected 3 names, got 4"),
+        ("a.txt", "a\nb\nc".encode("utf-16"), "save it as UTF-8"),
+        ("a.json", b'{"a": 0}', "class ids"),
+        ("a.json", b'["a",', "a.json: Expecting value"),
+    ],
+)
+def test_label_files_that_would_mislabel(name, content, words):
+    Path(name).write_bytes(content)
+    with pytest.raises(vx.Error, match=words):
+        vx.ops.top_k(np.zeros(3), labels=name)
+
+
+def test_built_in_labels():
+    assert vx.ops.top_k(np.eye(80)[79], labels="coco80").labels[:2] == ["toothbrush", "person"]
+    assert vx.ops.top_k(np.eye(1000)[281], labels="imagenet").labels[:2] == ["tabby", "tench"]
+
+
+def seen_by_model(size, metadata=None, /, **parameters):
+    """The pixels that `classify` feeds to a model, read back from scores that are those pixels."""
+    inputs, outputs = {"x": ("float32", (1, 3, "h", "w"))}, {"y": ("float32", (1, "c"))}
+    model = write_model(
+        "m/onnx/m.onnx", [node("Flatten", "x", "y")], inputs, outputs, None, metadata
+    )
+    top = vx.ops.classify(photo(), model=model, k=10**6, softmax=False, **parameters)
+    return top.scores[np.argsort(top.class_ids)].reshape(3, size[1], size[0]).transpose(1, 2, 0)
+
+
+def pillow(resize, resample, corner=(0, 0), size=None):
+    picture = np.asarray(PIL.Image.fromarray(photo()).resize(resize, resample))
+    width, height = size or resize
+    return picture[corner[1] :, corner[0] :][:height, :width] / 255
+
+
+@pytest.mark.parametrize(
+    ("file", "config", "expected"),
+    [
+        (
+            "m/onnx/preprocessor_config.json",
+            {"feature_extractor_type": "ViTFeatureExtractor", "size": 32},
+            lambda: pillow((32, 32), 2) * 2 - 1,
+        ),
+        (
+            "m/preprocessor_config.json",
+            {
+                "size": {"shortest_edge": 41},
+                "do_center_crop": True,
+                "crop_size": {"height": 30, "width": 30},
+                "resample": 3,
+                "do_normalize": True,
+                "image_mean": MEAN,
+                "image_std": STD,
+            },
+            lambda: (pillow((61, 41), 3, (15, 5), (30, 30)) - MEAN) / STD,
+        ),
+        (
+            "m/preprocessor_config.json",
+            {"image_processor_type": "ConvNextImageProcessor", "size": 28, "crop_pct": 0.875},
+            lambda: pillow((48, 32), 2, (10, 2), (28, 28)) * 2 - 1,
+        ),
+        (
+            "m/preprocessor_config.json",
+            {"size": {"height": 20, "width": 30}, "do_normalize": False, "image_mean": MEAN},
+            lambda: pillow((30, 20), 2),
+        ),
+        (
+            "m/onnx/config.json",
+            {"pretrained_cfg": {"input_size": [3, 30, 30], "crop_pct": 0.9}},
+            lambda: (pillow((49, 33), 3, (10, 2), (30, 30)) - MEAN) / STD,
+        ),
+        (
+            "m/onnx/config.json",
+            {"pretrained_cfg": {"input_size": [3, 28, 28], "crop_mode": "squash", "std": [1] * 3}},
+            lambda: pillow((32, 32), 3, (2, 2), (28, 28)) - MEAN,
+        ),
+    ],
+)
+def test_preprocessing_from_config_files(file, config, expected):
+    write(file, json.dumps(config))
+    reference = expected()
+    np.testing.assert_allclose(seen_by_model(reference.shape[1::-1]), reference, atol=0.02)
+
+
+def test_preprocessing_from_ultralytics_metadata_and_the_nodes_last_word():
+    metadata = {"task": "classify", "imgsz": "[32, 32]"}
+    reference = pillow((48, 32), 2, (8, 0), (32, 32))
+    np.testing.assert_allclose(seen_by_model((32, 32), metadata), reference, atol=0.005)
+    overridden = seen_by_model((20, 10), metadata, size=[20, 10], fit="stretch", scale=1)
+    np.testing.assert_allclose(overridden, pillow((20, 10), 2) * 255, atol=0.001)
+
+
+def test_labels_from_the_config_beside_the_model():
+    write("config.json", '{"id2label": {"0": "r", "1": "g", "2": "b"}}')
+    assert vx.ops.classify(RED, model=means_model(), scale=1).labels[0] == "r"
+
+
+def test_layout_and_dtype_follow_the_model(caplog):
+    model = means_model(shape=(1, 8, 8, 3), dtype="uint8")
+    assert vx.ops.classify(RED, model=model, softmax=False).scores.tolist() == [255, 0, 0]
+    assert not caplog.records
+
+
+def test_an_assumed_normalisation_is_said_and_a_size_is_never_assumed(caplog):
+    top = vx.ops.classify(RED, model=means_model(), softmax=False)
+    assert top.scores[0] == pytest.approx((1 - MEAN[0]) / STD[0])
+    assert "ImageNet's way is assumed" in caplog.text
+    with pytest.raises(vx.Error, match="expected a size"):
+        vx.ops.classify(RED, model=means_model("any.onnx", ("n", 3, "h", "w")))

@@ -1,0 +1,60 @@
+"""Runs the examples of each page, in order, in a folder laid out like the checkout."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, VXPIPE, write, yolox_model
+
+import vxpipe as vx
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(yaml|python|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FAILS_ON_PURPOSE = "wrong.yaml"
+NEEDS_A_GPU = "gpu.yaml"
+
+
+def succeed(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples(page):
+    for folder in ("pipelines", "samples"):
+        shutil.copytree(ROOT / folder, folder)
+    shutil.copy("samples/tour.mp4", "street.mp4")
+    yolox_model("yolox_nano.onnx", [((20, 10, 10, 8), 0, 0.9)])
+    for language, text in BLOCK.findall(page.read_text("utf-8")):
+        named = re.match(r"# (\S+\.\w+)\n", text)
+        path = write(named[1] if named else f"example.{language}", text)
+        if language == "python":
+            succeed(sys.executable, path)
+        elif language == "yaml" and path.name != FAILS_ON_PURPOSE:
+            provider = ["--provider", "cpu"] if path.name == NEEDS_A_GPU else []
+            succeed(*VXPIPE, "run", path, "--max-frames", "2", *provider)
+        elif language == "sh":  # the lines that install and test are run by .ci/run
+            for line in re.findall(r"^vxpipe ([^>\n]*)", text, re.MULTILINE):
+                succeed(*VXPIPE, *shlex.split(line, comments=True))
+        elif language == "console":
+            command, expected = text.removeprefix("$ vxpipe ").split("\n", 1)
+            done = subprocess.run([*VXPIPE, *command.split()], capture_output=True, text=True)
+            assert done.stdout + done.stderr == expected
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(Path(page).read_text("utf-8") for page in PAGES)
+    assert [name for name in vx.__all__ if not re.search(rf"(vx\.|`){name}\b", manual)] == []

@@ -1,0 +1,150 @@
+import hashlib
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+import pytest
+from support import ROOT, cli, decode, json_lines, node, write, write_image, write_model
+
+import vxpipe as vx
+
+COMMIT = "a" * 40
+
+
+class Hub(BaseHTTPRequestHandler):
+    """As much of the hub's protocol as a download needs, for the folder `repo`."""
+
+    def do_GET(self):
+        path = unquote(urlsplit(self.path).path)
+        files = {
+            p.relative_to("repo").as_posix(): p for p in Path("repo").rglob("*") if p.is_file()
+        }
+        if "/me/colours/" not in f"{path}/":
+            return self.reply(b"", 404, {"X-Error-Code": "RepoNotFound"})
+        if "/resolve/" in path:
+            name = path.split("/", 5)[5]
+            self.server.fetched.add(name)
+            return self.reply(files[name].read_bytes())
+        listing = [
+            {
+                "type": "file",
+                "path": name,
+                "size": file.stat().st_size,
+                "oid": digest(file.read_bytes()),
+            }
+            for name, file in files.items()
+        ]
+        about = {"id": "me/colours", "sha": COMMIT, "siblings": [{"rfilename": n} for n in files]}
+        return self.reply(json.dumps(listing if "/tree/" in path else about).encode())
+
+    do_HEAD = do_GET  # noqa: N815
+
+    def reply(self, body, status=200, headers=None):
+        self.send_response(status)
+        usual = {"Content-Length": len(body), "ETag": digest(body), "X-Repo-Commit": COMMIT}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def digest(content):
+    return hashlib.sha1(content).hexdigest()
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.fetched = set()
+        server.environment = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path / "hub"),
+            "HF_HUB_CACHE": str(tmp_path / "hub/cache"),
+        }
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def classify(model, environment, status=0):
+    picture = write_image("green.png", np.full((9, 9, 3), (0, 255, 0), np.uint8))
+    arguments = ROOT / "pipelines/classify.yaml", "--set", f"model={model}", "-i", picture
+    return cli("run", *arguments, "-o", "top=-", env=environment, status=status)
+
+
+def test_a_hub_model_comes_with_its_weights_and_configs_and_then_works_offline(hub):
+    write_model(
+        "repo/onnx/model.onnx",
+        [node("Mul", "x w", "m"), node("ReduceMean", "m", "y", axes=[2, 3], keepdims=0)],
+        {"x": ("float32", (1, 3, 16, 16))},
+        {"y": ("float32", (1, 3))},
+        {"w": np.ones((3, 16, 16), np.float32)},
+        save_as_external_data=True,
+        location="weights.bin",
+    )
+    write("repo/config.json", '{"id2label": {"0": "red", "1": "green", "2": "blue"}}')
+    write("repo/preprocessor_config.json", '{"size": 16, "rescale_factor": 0.00392156862745098}')
+    write("repo/huge.safetensors", "not needed")
+    for offline in ("0", "1"):
+        done = classify(
+            "hf://me/colours/onnx/model.onnx", hub.environment | {"HF_HUB_OFFLINE": offline}
+        )
+        assert json.loads(done.stdout)["top"][0] == {"class_id": 1, "label": "green", "score": 1}
+    assert "huge.safetensors" not in hub.fetched
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("hf://me/colours/none.onnx", "has no file 'none.onnx'"),
+        ("hf://me/other/m.onnx", "cannot fetch me/other"),
+        ("hf://me/colours", "name a file in the repo"),
+        ("zoo:resnet81", "did you mean 'resnet18'"),
+    ],
+)
+def test_names_that_lead_nowhere(hub, model, words):
+    write("repo/config.json", "{}")
+    assert words in classify(model, hub.environment, status=2).stderr
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    ("file", "model"),
+    [("classify", "resnet18"), ("classify-steps", "resnet18"), ("classify", "resnet50")],
+)
+def test_zoo_models_match_their_publishers_answers(data, file, model):
+    expected = json.loads((data / f"models/expected/{model}.json").read_text())["images"]
+    with vx.load(
+        ROOT / f"pipelines/{file}.yaml", params={"model": f"zoo:{model}"}, provider="cpu"
+    ) as pipe:
+        for name, rows in expected.items():
+            top = pipe(data / "photos" / name)["top"]
+            assert top.class_ids[:3].tolist() == [row["class_id"] for row in rows[:3]]
+            error = np.abs(top.scores - [row["score"] for row in rows]).max()
+            print(f"{model}, {name}: scores within {error:.4f}")
+            assert error < 0.005
+
+
+@pytest.mark.hub
+def test_the_assembled_resnet_gives_the_reference_logits(data):
+    reference = np.load(data / "models/expected/resnet18-chelsea.npz")
+    logits = vx.ops.infer(reference["input"], model="zoo:resnet18", provider="cpu")
+    np.testing.assert_allclose(logits.numpy(), reference["logits"], atol=1e-3)
+
+
+@pytest.mark.hub
+def test_the_demo_labels_every_frame():
+    cli("run", ROOT / "pipelines/classify.yaml")
+    labels = [line["top"][0]["label"] for line in json_lines("out/tour.jsonl")]
+    assert labels == ["Egyptian cat"] * 45 + ["espresso"] * 45
+    frames = decode("out/tour.mp4")
+    assert len(frames) == 90
+    assert frames[0][1][8, 8].max() < 50  # the caption's dark plate
