@@ -59,6 +59,8 @@ def test_label_files(name, content):
         ("a.txt", b"name\na\nb\nc", "expected 3 names, got 4"),
         ("a.txt", "a\nb\nc".encode("utf-16"), "save it as UTF-8"),
         ("a.json", b'{"a": 0}', "class ids"),
+        ("a.json", b'{"0": "a", "0": "b"}', "class 0 is named twice"),
+        ("a.json", b'{"id2label": 3}', "a list of class names"),
         ("a.json", b'["a",', "a.json: Expecting value"),
     ],
 )
@@ -163,3 +165,27 @@ def test_an_assumed_normalisation_is_said_and_a_size_is_never_assumed(caplog):
     assert "ImageNet's way is assumed" in caplog.text
     with pytest.raises(vx.Error, match="expected a size"):
         vx.ops.classify(RED, model=means_model("any.onnx", ("n", 3, "h", "w")))
+
+
+@pytest.mark.parametrize("unit", [1, 255])
+def test_a_mean_without_a_scale_is_read_in_its_own_unit(unit):
+    given = {"mean": np.multiply(MEAN, unit), "std": np.multiply(STD, unit)}
+    top = vx.ops.classify(RED, model=means_model(), softmax=False, **given)
+    assert top.scores[0] == pytest.approx((1 - MEAN[0]) / STD[0])
+
+
+def test_an_int8_model_gets_all_256_levels():
+    top = vx.ops.classify(RED, model=means_model(dtype="int8"), softmax=False)
+    assert top.scores.tolist() == [127, -128, -128]
+
+
+def test_an_unknown_processors_defaults_are_not_guessed_in_silence(caplog):
+    write("preprocessor_config.json", '{"image_processor_type": "NewImageProcessor", "size": 8}')
+    vx.ops.classify(RED, model=means_model())
+    assert "may differ from the New processor's" in caplog.text
+
+
+def test_the_config_beside_a_model_beats_one_above():
+    write("preprocessor_config.json", '{"do_flip_channel_order": true}')
+    write("own/config.json", '{"pretrained_cfg": {}}')
+    assert vx.ops.classify(RED, model=means_model("own/m.onnx")).class_ids[0] == 0

@@ -133,6 +133,14 @@ def test_passwords_reach_no_output(job, password):
     assert "ter2" not in done.stderr
 
 
+def test_nor_do_they_from_a_url_in_the_wrong_place(job):
+    url = "https://me:hunter2@host.invalid/a"
+    for arguments in ([url], [job, url], [job, "--set", f"names={url}"]):
+        errors = cli("run", *arguments, status=2).stderr
+        assert "host.invalid" in errors
+        assert "hunter2" not in errors
+
+
 def test_one_bad_file_in_a_folder_exits_with_1(job):
     write_image("in/a.png"), write("in/b.png", "junk"), write_image("in/c.png")
     done = cli("run", job, "-i", "in", "-o", "top=-", status=1)
@@ -141,14 +149,14 @@ def test_one_bad_file_in_a_folder_exits_with_1(job):
 
 
 @posix_only
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_a_signal_leaves_complete_files(slow_job, number, status):
     with subprocess.Popen([*VXPIPE, "run", slow_job], stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None and not (
             Path("a.jsonl").exists() and os.path.getsize("a.jsonl")
         ):
             time.sleep(0.02)
-        child.send_signal(number)
+        child.send_signal(getattr(signal, number))
         errors = child.communicate(timeout=60)[1]
     assert child.returncode == status
     assert errors.startswith("stopped after ")

@@ -91,3 +91,17 @@ def test_a_replaced_model_is_read_again():
     model = identity_model(shape=(1, 3))
     os.utime(model, ns=(1, 1))
     assert vx.ops.infer(np.ones((1, 3)), model=model).shape == (1, 3)
+
+
+def test_integers_are_never_wrapped():
+    model = identity_model(dtype="int8", shape=(1, 1))
+    assert vx.ops.infer(np.uint8([[100]]), model=model).numpy().item() == 100
+    with pytest.raises(vx.Error, match="that int8 can hold"):
+        vx.ops.infer(np.uint8([[200]]), model=model)
+
+
+def test_a_side_input_goes_whole_to_every_part_of_a_split_batch():
+    rows = "float32", (1, 2)
+    inputs = {"x": rows, "gain": ("float32", (1,))}
+    model = write_model("m.onnx", [node("Mul", "x gain", "y")], inputs, {"y": rows})
+    assert vx.ops.infer(np.ones((3, 2)), [2.0], model=model).numpy().tolist() == [[2, 2]] * 3

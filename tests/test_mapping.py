@@ -81,7 +81,9 @@ def test_patches_that_cannot_be_views_are_refused():
     with pytest.raises(vx.MapError, match="integers and slices"):
         vx.Tensor.from_numpy(np.zeros(4)).map("write", [0, 2])
     with pytest.raises(vx.MapError, match="inside 4x4"):
-        vx.Image.from_numpy(np.zeros((4, 4), np.uint8)).map("read", (0, 0, 5, 4))
+        vx.Image.from_numpy(np.zeros((4, 4), np.uint8)).map("read", np.array([0, 0, 5, 4]))
+    with pytest.raises(vx.MapError, match="whole numbers"):
+        vx.Image.from_numpy(np.zeros((4, 4), np.uint8)).map("read", (0, 0, 1.5, 2))
 
 
 def test_an_op_does_not_read_what_is_being_written():

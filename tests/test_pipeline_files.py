@@ -281,3 +281,53 @@ def test_the_schema_takes_the_shipped_files_and_refuses_mistakes():
         {"op": "image_to_tensor", "fit": "squeeze"},
     ]:
         assert not validator.is_valid({"nodes": {"n": node}})
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("params: {modle: x.onnx}", "did you mean 'model'?"),
+        ("inputs: {frames: a.png}", "did you mean 'frame'?"),
+        ("nodes: {tpo: {k: 1}}", "did you mean 'top'?"),
+    ],
+)
+def test_a_misspelt_override_is_not_ignored(base, line, fix):
+    (problem,) = problems(f"extends: {base}\n{line}")
+    assert (str(problem.location), problem.fix) == ("pipeline.yaml:2", fix)
+
+
+def test_a_bad_param_says_where_it_was_set(base):
+    (problem,) = problems(f"extends: {base}\nparams: {{k: many}}")
+    assert problem.message.endswith("got 'many' (param 'k', set at pipeline.yaml:2)")
+
+
+def test_paths_in_lists_and_paths_that_begin_with_a_callers_param():
+    @vx.op
+    def paths(*, several: list[Path]) -> list:
+        return several
+
+    text = "params: {d: x}\nnodes: {p: {op: paths, several: [a, '${d}/b']}}\noutputs: p"
+    found = vx.load(write("sub/p.yaml", text), params={"d": "mine"})()["p"]
+    assert found == [Path("sub/a").absolute(), Path("mine/b").absolute()]
+
+
+def test_numbers_from_the_environment_stay_unresolved_when_written(monkeypatch):
+    monkeypatch.setenv("N", "4")
+    pipe = load("""
+        inputs: frame
+        nodes: {t: {op: image_to_tensor, in: frame, size: ["${env.N}", 2]}}
+        outputs: t
+        runtime: {workers: "${env.N}"}
+    """)
+    text = vx.to_yaml(pipe.graph)
+    assert text.count("${env.N}") == 2
+    monkeypatch.setenv("N", "6")
+    assert load(text)(quadrants())["t"].shape == (1, 3, 2, 6)
+
+
+def test_an_included_files_params_are_written_as_that_file_reads_them(echo):
+    inner = echoing("text: $a\n    texts: [$b]\n    path: ${c}/x", "params: {a: 0, b: 0, c: 0}")
+    write("lib/inner.yaml", inner)
+    pipe = load("nodes: {n: {op: lib/inner.yaml, a: lib, b: 007, c: later}}\noutputs: n")
+    again = vx.load(write("lib/again.yaml", vx.to_yaml(pipe.graph, folder="lib")))
+    assert again()["n"] == pipe()["n"]

@@ -35,3 +35,9 @@ def test_a_mask_filters_every_column():
 def test_columns_must_line_up(columns, message):
     with pytest.raises(vx.Error, match=message):
         vx.Detections(**columns)
+
+
+def test_names_may_be_a_mapping_but_not_one_word():
+    assert vx.Classes(class_ids=[2, 1], scores=[1, 0], names={2: "dog"}).labels == ["dog", "1"]
+    with pytest.raises(vx.Error, match="a list of class names"):
+        vx.Detections(names="cat")

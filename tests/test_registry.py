@@ -4,7 +4,8 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
@@ -197,3 +198,41 @@ def test_errors_cross_process_boundaries():
         vx.load(Path("missing.yaml"))
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (str(copy), copy.problems) == (str(raised.value), raised.value.problems)
+
+
+def test_a_composite_cannot_branch_on_data_that_it_does_not_have():
+    choose = vx.op("choose", composite=True)(lambda frame: frame if frame else None)
+    with pytest.raises(vx.GraphError, match="`if` cannot test it"):
+        pipeline(choose)
+
+
+def test_an_optional_kind_takes_none():
+    @vx.op
+    def count(found: vx.Detections | None) -> int:
+        return -1 if found is None else len(found)
+
+    nothing = vx.op("nothing")(lambda frame: None)
+    assert pipeline(lambda frame: count(nothing(frame)))(quadrants())["out"] == -1
+
+
+def test_a_stateful_op_shares_nothing_with_results_or_other_streams():
+    @vx.op
+    class Tally:
+        def __init__(self, *, seen: Any):
+            self.state = SimpleNamespace(seen=seen)
+
+        def __call__(self, value):
+            self.state.seen.append(value)
+            return self.state
+
+    @vx.op
+    class Derived(Tally): ...
+
+    pipe = pipeline(lambda x: Derived(x, seen=[]), int)
+    results = pipe(1), pipe(2), pipe(3, stream="other")
+    assert [result["out"].seen for result in results] == [[1], [1, 2], [3]]
+
+
+def test_a_callable_without_a_python_signature_is_refused():
+    with pytest.raises(vx.Error, match="a function of your own"):
+        vx.op("add")(np.add)

@@ -206,3 +206,18 @@ def test_only_what_the_outputs_need_is_computed():
     """)
     report = pipe.run(noise(9), outputs={"good": "a.npy"}, max_frames=4)
     assert (report.frames, list(report.node_seconds), len(np.load("a.npy"))) == (4, ["good"], 4)
+
+
+def test_a_stateful_op_may_keep_a_frame_whose_buffer_the_caller_refills():
+    @vx.op
+    class Change:
+        before = None
+
+        def __call__(self, pixels: np.ndarray) -> int:
+            before, self.before = self.before, pixels
+            return 0 if before is None else int(pixels[0, 0] - before[0, 0])
+
+    pipe, buffer = pipeline(Change), np.zeros((2, 2), np.uint8)
+    pipe(buffer)
+    buffer += 10
+    assert pipe(buffer)["out"] == 10

@@ -187,6 +187,7 @@ def test_nor_a_file_that_a_node_reads():
         ("a.mp4", {"objects": "out/a.json"}, "did you mean '.jsonl'"),
         ("a.mp4", {"objects": "out/{stme}.csv"}, "did you mean 'stem'"),
         ("a.mp4", {"objects": "out/{stem:06d}.csv"}, "cannot make file names"),
+        ("a.mp4", {"frame": "out/{stem}{frame}.png"}, "between the fields"),
         ("a.mp4", {"time": "out/a.csv"}, "use the key 'time' themselves"),
     ],
 )
@@ -205,3 +206,11 @@ def test_a_full_disk_is_a_clear_error(detector, output, sink):
     os.symlink("/dev/full", sink)
     with pytest.raises(vx.OutputError, match="No space left"):
         detector.run([quadrants()], outputs={output: sink})
+
+
+def test_a_long_last_frame_keeps_its_length():
+    first, last = map(PIL.Image.fromarray, (quadrants(), quadrants()[::-1]))
+    first.save("a.gif", save_all=True, append_images=[last], duration=[100, 2000])
+    copy("a.gif", "a.mp4")
+    with av.open("a.mp4") as container:
+        assert container.duration / av.time_base == pytest.approx(2.1)

@@ -125,12 +125,13 @@ def test_uneven_and_fractional_rates():
     assert read(write_video("b.mp4", 4, rate=Fraction(30000, 1001)))[3].time == 3003 / 30000
 
 
-def test_joined_segments_change_size_and_time_goes_on():
+def test_joined_segments_change_size_and_time_goes_on(caplog):
     parts = write_video("a.ts", 5), write_video("b.ts", [quadrants(96, 64)] * 5)
     Path("joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     results = read("joined.ts")
     assert [result["out"].size for result in results] == [(64, 32)] * 5 + [(96, 64)] * 5
     assert [result.time for result in results] == pytest.approx(np.arange(10) / 25)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
@@ -151,6 +152,37 @@ def test_decoding_goes_on_after_damage_in_the_middle():
     assert 40 <= report.frames < 50
     assert "lost" in str(report.failures[0])
     assert read("a.mp4")[-1].time == pytest.approx(49 / 25)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
+@pytest.mark.parametrize("share", [0.2, 0.35, 0.5, 0.65])
+def test_frames_that_the_demuxer_skips_are_reported(name, share):
+    pictures = [np.roll(quadrants(), step, 1) for step in range(150)]
+    content = bytearray(write_video(name, pictures, options={"g": "10"}).read_bytes())
+    start = int(len(content) * share)
+    content[start : start + 2000] = bytes(2000)
+    Path(name).write_bytes(content)
+    report = pipeline().run(name)
+    assert 30 < report.frames < 150
+    assert len(report.failures) == 1
+
+
+def test_a_damaged_second_input_costs_the_first_nothing():
+    write_video("a.mp4", 40)
+    whole = write_video("b.mp4", noise(20)).read_bytes()
+    Path("b.mp4").write_bytes(whole[: len(whole) // 2])
+    report = load("inputs: {a: a.mp4, b: b.mp4}\noutputs: b").run()
+    assert report.frames == 40
+    assert "b.mp4 is damaged" in str(report.failures[0])
+
+
+def test_limited_range_grey_is_expanded():
+    with av.open("a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 25, width=2, height=2, pix_fmt="gray")
+        stream.codec_context.color_range = 1
+        frame = av.VideoFrame.from_ndarray(np.array([[16, 235], [126, 0]], np.uint8), "gray")
+        container.mux([*stream.encode(frame), *stream.encode()])
+    assert read("a.mkv")[0]["out"].numpy().tolist() == [[0, 255], [128, 0]]
 
 
 def test_folders_globs_and_lists():

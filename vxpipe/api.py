@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vxpipe.errors import Mismatch, show
 from vxpipe.graph.graph import Graph
 from vxpipe.runtime.pipeline import Pipeline
 
@@ -34,6 +35,8 @@ def compile(
     graph: Graph, *, provider: str | Mapping[str, Any] | None = None, workers: int | None = None
 ) -> Pipeline:
     """Verify a graph built in Python. The other arguments are those of `load`."""
+    if not isinstance(graph, Graph):
+        raise Mismatch("a vx.Graph", show(graph), "for a pipeline file, use vx.load")
     return Pipeline(graph, provider, workers)
 
 
@@ -45,4 +48,6 @@ def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> st
     """
     from vxpipe.config.writer import write_graph
 
+    if not isinstance(graph, Graph):
+        raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
     return write_graph(graph, None if folder is None else Path(os.path.abspath(folder)))

@@ -10,15 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# Greedy up to the last `@`, because real passwords hold unescaped `@`, `/` and spaces.
-# In `hf://owner/repo@revision` the `@` has another meaning.
-_URL_USER = re.compile(r"\b(?!hf://)([a-z][a-z0-9+]{1,15}://)(?:\S*|[^\s/:]+:[^\n@]*)@", re.I)
-_URL_SECRET = re.compile(r"([?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=)[^&\s'\"]+", re.I)
+_URL_USER = re.compile(
+    r"""
+    \b(?!hf:)                               # in hf://owner/repo@revision the @ is no user's
+    ([a-z][a-z0-9+]{1,15}:[/\\]{1,2})       # one slash, once a URL has been taken for a path
+    (?![^\s/:@]*:?\$\{[^{}]*\}@)            # ${env.PASSWORD} is no secret
+    (?![\w-]+\.[\w.-]+:\d+/)                # nor is host.example:8080/logo@2x.png
+    (?: [^\s/:]*:(?:\S*|[^\n@]*)            # real passwords hold unescaped @, / and spaces
+      | [^\s/]+ )@
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_URL_SECRET = re.compile(
+    r"([?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=)(?!\$\{)[^&\s'\"]+", re.IGNORECASE
+)
 
 
 def redact(text: str) -> str:
     """Return `text` without the credentials of any URL in it."""
-    if "://" not in text:
+    if ":/" not in text and ":\\" not in text:
         return text
     return _URL_SECRET.sub(r"\1***", _URL_USER.sub(r"\1", text))
 

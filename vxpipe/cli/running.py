@@ -13,7 +13,7 @@ from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _MAX_VIDEOS_COUNTED = 20
 _MAX_NODES_LISTED = 20
 
@@ -33,7 +33,8 @@ def run_job(pipeline: Pipeline, job: Job) -> int:
         stopping.set()
 
     for number in _SIGNALS:
-        signal.signal(number, stop)
+        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+            signal.signal(number, stop)
     with _progress_bar(job) as advance:
         report = pipeline._run(job, advance, stopping)
     say(summary(report, is_stopped=bool(received)))

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import Any, TextIO
 
 import typer
 
@@ -32,7 +33,22 @@ class _Handler(logging.Handler):
         say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
 
+class _RedactingStream:
+    """Stands in for stderr, where the argument parser, plugins and tracebacks write too."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redact(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def set_up() -> None:
+    sys.stderr = _RedactingStream(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("vxpipe")
@@ -44,7 +60,7 @@ def set_up() -> None:
 
 def say(text: str) -> None:
     # `sys.stderr` is looked up each time: a progress bar replaces it, to print above itself.
-    print(redact(text), file=sys.stderr, flush=True)
+    print(text, file=sys.stderr, flush=True)
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:

@@ -133,7 +133,7 @@ class _Builder:
             else:
                 block.put(key, value, self._locate(key_node))
             if value is None and (
-                lost := re.match(r": +(#\w+) *$", _rest_of_line(key_node.end_mark))
+                lost := re.match(r": +(#\w+)(?: +#.*| *)$", _rest_of_line(key_node.end_mark))
             ):
                 self._note(key_node, f"{key} is empty, as # starts a comment", f'write "{lost[1]}"')
         for other in inherited:
@@ -168,7 +168,11 @@ def _syntax_problem(error: yaml.MarkedYAMLError, name: str) -> Problem:
         return Problem(problem, "keep large constants in .npy files", Location(name, mark.line + 1))
     if "\t" in line:
         fix = "replace the tabs with spaces"
-    elif "\xa0" in line:
+    elif line.rstrip().endswith(": -"):
+        fix = "write stdout, or '-' in quotes"
+    elif "```" in mark.buffer:
+        fix = "remove the lines with ```"
+    elif "\xa0" in mark.buffer:
         fix = "replace the non-breaking spaces with plain ones"
     elif "double-quoted" in context and "escape" in problem:
         fix = _USE_SLASHES

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ class PipelineFile:
     sections: dict[str, Block]
     plugins: list[tuple[Any, Location]]
     problems: list[Problem]
+    added: list[tuple[str, str]] = field(default_factory=list)
+    """By section and name, what a file has that the one that it extends lacks."""
 
 
 def read_pipeline_file(path: Path, extending: tuple[Path, ...] = ()) -> PipelineFile:
@@ -51,6 +54,8 @@ def read_pipeline_file(path: Path, extending: tuple[Path, ...] = ()) -> Pipeline
     for name in SECTIONS:
         section = _section(top, name, merged.problems)
         for key, value in section.items():
+            if len(merged.paths) > 1 and key not in merged.sections[name]:
+                merged.added.append((name, key))
             _override(merged.sections[name], name, key, value, section.locations[key])
     return merged
 
@@ -66,7 +71,7 @@ def _read_base(top: Block, path: Path, extending: tuple[Path, ...]) -> PipelineF
     location = top.locations["extends"]
     if not isinstance(name := as_text(top["extends"]), str):
         raise GraphError([Problem.of(Mismatch("one file", show(name), about="extends"), location)])
-    base = path.parent / Path(name).expanduser()
+    base = path.parent / os.path.expanduser(name)
     if not base.is_file():
         fix = suggest(base.name, [file.name for file in base.parent.glob("*.y*ml")], "files there")
         raise GraphError([Problem(f"extends: there is no file {shorten(base)}", fix, location)])

@@ -20,7 +20,7 @@ _importing = threading.RLock()
 def import_plugin(name: str, folder: Path) -> str:
     """Import a `.py` file or a module, once. Returns its absolute path, or its name."""
     is_file = name.endswith(".py")
-    target = os.path.abspath(folder / Path(name).expanduser()) if is_file else name
+    target = os.path.abspath(folder / os.path.expanduser(name)) if is_file else name
     if is_file and not os.path.isfile(target):
         raise Error(f"there is no file {shorten(target)}", "plugins are relative to the YAML file")
     try:
@@ -31,7 +31,7 @@ def import_plugin(name: str, folder: Path) -> str:
                 importlib.import_module(name)
     except Error:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == target
         ]
@@ -53,11 +53,10 @@ def _import_file(path: Path) -> None:
     assert spec is not None
     assert spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # for helpers that lie beside it
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for helpers that lie beside it
     try:
         spec.loader.exec_module(sys.modules[name])
     except BaseException:
         del sys.modules[name]
         raise
-    finally:
-        sys.path.remove(str(path.parent))

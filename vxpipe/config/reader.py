@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.config.document import Block
-from vxpipe.config.layers import PipelineFile, listed, read_pipeline_file
+from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file
 from vxpipe.config.plugins import import_plugin
-from vxpipe.config.scalars import Text, as_numbers, as_text, plain
+from vxpipe.config.scalars import Text, as_numbers, as_text, plain, reads_environment
 from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
 from vxpipe.data.types import KINDS
@@ -71,7 +71,25 @@ class _Reader:
                 subject = noun if noun == section else f"{noun} '{name}'"
                 with self._noting(block.locations[name], subject):
                     read(name, value, block.locations[name])
+        self._note_misspelt_overrides()
         return self._graph
+
+    def _note_misspelt_overrides(self) -> None:
+        """Under `extends`, a wrong name would add something idle and replace nothing."""
+        graph = self._graph
+        references = [value for node in graph.nodes.values() for value in node.inputs.values()]
+        references += [output.value for output in graph.outputs.values()]
+        used = {"params": self._params.used, "inputs": {r.partition(".")[0] for r in references}}
+        for section, name in self._file.added:
+            if section in used and name not in used[section]:
+                block = self._file.sections[section]
+                fix = suggest(
+                    name, [key for key in block if key in used[section]], f"{section} in use"
+                )
+                message = (
+                    f"{show(name)} replaces none of the extended file's {section}, and is not used"
+                )
+                graph._problems.append(Problem(message, fix, block.locations[name]))
 
     def _input(self, name: str, value: Any, location: Location) -> None:
         declared = self._graph.inputs[name] = Input(None, [], location)
@@ -113,6 +131,8 @@ class _Reader:
         value = self._params.substitute(value)
         if name == "workers":
             self._graph._runtime[name] = check_count(name, plain(as_numbers(value)), MAX_WORKERS)
+            if reads_environment(value):
+                self._graph._unresolved["", name] = value
         else:
             self._graph._runtime[name] = _provider(value)
 
@@ -123,6 +143,10 @@ class _Reader:
         check_name(name)
         if not isinstance(block, Block) or "op" not in block:
             fix = "write it as in {op: detect, in: frame, ...}, with a space after each colon"
+            if name in TOP_KEYS:
+                fix = f"remove the indentation in front of {name}"
+            elif ("nodes", name) in self._file.added and isinstance(block, Block):
+                fix = suggest(name, self._file.sections["nodes"].keys() - {name}, "extended nodes")
             raise Mismatch("a mapping with `op`", show(plain(block), 50), fix)
         node._key_locations = block.locations
         for key in sorted(block, key=lambda key: key != "op"):  # the op says how to read the rest
@@ -131,6 +155,8 @@ class _Reader:
                 self._node_key(node, key, self._params.substitute(block[key]))
             if len(self._graph._problems) > reported:
                 node._unreadable.add(key)
+            elif origin := self._params.origin(block[key]):
+                node._key_origins[key] = origin
 
     def _node_key(self, node: Node, key: str, value: Any) -> None:
         if key == "op":
@@ -155,6 +181,8 @@ class _Reader:
         else:
             parameter = node.definition.params.get(key) if node.definition else None
             node.given[key] = interpret(value, parameter)
+            if reads_environment(value) and not reads_environment(node.given[key]):
+                self._graph._unresolved[node.name, key] = plain(value)
 
     def _included(self, path: Path) -> Op[..., Any]:
         """Another pipeline as an op: its inputs, params and outputs, without sources or sinks."""
@@ -168,7 +196,9 @@ class _Reader:
         if not sections["outputs"]:
             raise Error(f"{shorten(path)} has no outputs", "name the values that it gives")
         signature = Signature(
-            tuple(map(Port, sections["inputs"])),
+            tuple(
+                Port(name, (_declared_kind(value),)) for name, value in sections["inputs"].items()
+            ),
             {name: Parameter(name, Any, NO_DEFAULT, False, "") for name in sections["params"]},
             tuple(map(Port, sections["outputs"])),
             "",
@@ -187,6 +217,10 @@ class _Reader:
             self._graph._problems += error.problems
         except Error as error:
             self._graph._problems.append(Problem.of(error, location, subject))
+
+
+def _declared_kind(value: Any) -> type:
+    return KINDS.get(str(value.get("kind")), object) if isinstance(value, Block) else object
 
 
 def _references(value: Any) -> dict[int | str, str]:

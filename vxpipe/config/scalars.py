@@ -23,10 +23,14 @@ class Text(str):
     Attributes:
         folder: What it is relative to, should it be a path.
         written: The same with `${env.NAME}` left in, if it had any.
+        start: The param that it begins with, if it does.
+        is_path: Something has read it, or text that begins with it, as a path.
     """
 
     folder: Path
     written: str | None
+    start: Text | None = None
+    is_path = False
 
     @classmethod
     def of(cls, text: str, folder: Path, written: str | None = None) -> Self:
@@ -78,6 +82,12 @@ def plain(value: Any) -> Any:
         if isinstance(value, Decimal)
         else value
     )
+
+
+def reads_environment(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(reads_environment, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Text) and value.written is not None
 
 
 def as_text(value: Any) -> Any:

@@ -25,8 +25,10 @@ def escape(text: str) -> str:
 class Params:
     """A file's params. Defaults may refer to each other; `overrides` are taken as they are."""
 
-    def __init__(self, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
+    def __init__(self, defaults: Block, overrides: Mapping[str, Any]) -> None:
         self._defaults = defaults
+        self.used: set[str] = set()
+        self._overrides = overrides
         self._values = dict(overrides)
         self._resolving: list[str] = []
         self._count = 0
@@ -47,7 +49,20 @@ class Params:
             return self._counted(self._lookup(whole[1] or whole[2]))
         return self._interpolate(value)
 
+    def origin(self, value: Any) -> str:
+        """Where the param that `value` stands for was set; empty if it stands for none."""
+        whole = _WHOLE.fullmatch(value) if isinstance(value, Text) else None
+        name = whole[1] or whole[2] if whole else ""
+        if name in self._overrides:
+            return f"given as param '{name}'"
+        return (
+            f"param '{name}', set at {self._defaults.locations[name]}"
+            if name in self._defaults
+            else ""
+        )
+
     def _lookup(self, name: str) -> Any:
+        self.used.add(name)
         if name not in self._values:
             if name not in self._defaults:
                 fix = suggest(name, self._defaults, "params")
@@ -74,13 +89,14 @@ class Params:
         return value
 
     def _interpolate(self, template: Text) -> Text:
-        text, written, folder, position = "", "", template.folder, 0
+        text, written, position = "", "", 0
+        start: Text | None = None
         has_secrets = False
         for match in _INSIDE.finditer(template):
             literal, position = template[position : match.start()], match.end()
             piece = self._piece(match)
             if match.start() == 0 and isinstance(piece, Text):
-                folder = piece.folder  # a path is relative to wherever its start was written
+                start = piece
             kept = getattr(piece, "written", None)
             has_secrets |= kept is not None
             text += literal + piece
@@ -88,7 +104,11 @@ class Params:
             if len(text) > _MAX_TEXT:
                 raise Error(f"params expand to over {_MAX_TEXT:,} characters")
         tail = template[position:]
-        return Text.of(text + tail, folder, written + escape(tail) if has_secrets else None)
+        # A path is relative to wherever its start was written.
+        folder = template.folder if start is None else start.folder
+        joined = Text.of(text + tail, folder, written + escape(tail) if has_secrets else None)
+        joined.start = start
+        return joined
 
     def _piece(self, match: re.Match[str]) -> str:
         name, bare = match[1], match[2]
@@ -106,4 +126,4 @@ class Params:
             fix = f"give it one, as with --set {name}=..."
             raise Mismatch(f"text or a number in param '{name}'", show(value), fix)
         spelled = as_text(value)
-        return spelled if isinstance(spelled, str) else Text.of(str(spelled), Path.cwd())
+        return spelled if isinstance(spelled, Text) else Text.of(str(spelled), Path.cwd())

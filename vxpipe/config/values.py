@@ -21,10 +21,10 @@ def interpret(value: Any, parameter: Parameter | None) -> Any:
     """
     if parameter is None:
         return plain(value)
-    readings = []
-    for reading in (value, as_text(value), as_numbers(value)):
-        is_file = isinstance(reading, str) and parameter.names_file(reading)
-        readings.append(plain(absolute(reading) if is_file else reading))
+    readings = [
+        plain(_with_absolute_paths(reading, parameter))
+        for reading in (value, as_text(value), as_numbers(value))
+    ]
     if any(repr(reading) != repr(readings[0]) for reading in readings):
         for reading in readings:
             try:
@@ -35,10 +35,19 @@ def interpret(value: Any, parameter: Parameter | None) -> Any:
     return readings[0]
 
 
+def _with_absolute_paths(value: Any, parameter: Parameter) -> Any:
+    if isinstance(value, list) and parameter.takes_paths:
+        return [_with_absolute_paths(item, parameter) for item in value]
+    return absolute(value) if isinstance(value, str) and parameter.names_file(value) else value
+
+
 def absolute(path: str) -> str:
     """A path that is relative to the file that it was written in, made absolute."""
     if not isinstance(path, Text) or not path or "://" in path or path.startswith("camera:"):
         return path
+    part: Text | None = path
+    while part is not None:
+        part.is_path, part = True, part.start
     # Joined rather than normalised, because `link/..` is not where the link is.
     whole = os.path.join(path.folder, os.path.expanduser(path))
     if os.path.realpath(whole) == os.path.realpath(os.path.normpath(whole)):

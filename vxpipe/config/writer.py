@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ import numpy as np
 import yaml
 
 from vxpipe.config.layers import VERSION
-from vxpipe.config.scalars import Text, read_scalar
+from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
 from vxpipe.config.substitution import escape
 from vxpipe.config.values import absolute
 from vxpipe.data.image import Image
@@ -21,6 +22,8 @@ from vxpipe.data.types import KINDS, kind_name
 from vxpipe.errors import Error, Mismatch, redact
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+
+_log = logging.getLogger(__name__)
 
 
 class _OneLine(dict[str, Any]):
@@ -37,18 +40,26 @@ class _Dumper(yaml.SafeDumper):
         style = "'" if is_ambiguous else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
+    def represent_spelling(self, number: Any) -> yaml.Node:
+        spelling = str(number.spelling)
+        # Whatever PyYAML takes it for, so that it goes out unquoted and untagged.
+        tag = self.resolve(yaml.ScalarNode, spelling, (True, False))  # type: ignore[no-untyped-call]
+        return self.represent_scalar(tag, spelling)
+
     def represent_one_line(self, mapping: _OneLine) -> yaml.Node:
         return self.represent_mapping("tag:yaml.org,2002:map", mapping, flow_style=True)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(Whole, _Dumper.represent_spelling)
+_Dumper.add_representer(Decimal, _Dumper.represent_spelling)
 _Dumper.add_representer(_OneLine, _Dumper.represent_one_line)
 
 
 def write_graph(graph: Graph, folder: Path | None) -> str:
     """Files that are read get paths relative to `folder`, or absolute ones without it."""
     writer = _Writer(folder)
-    document = {
+    document: dict[str, Any] = {
         "version": VERSION,
         "plugins": [writer.path(p) if p.endswith(".py") else p for p in _plugins(graph)],
         "inputs": {name: writer.input(declared) for name, declared in graph.inputs.items()},
@@ -56,6 +67,10 @@ def write_graph(graph: Graph, folder: Path | None) -> str:
         "outputs": {name: writer.output(name, output) for name, output in graph.outputs.items()},
         "runtime": _data(graph._runtime),
     }
+    for (node, key), written in graph._unresolved.items():
+        settings = document["nodes"].get(node, {}) if node else document["runtime"]
+        if key in settings:
+            settings[key] = _data(written)
     filled = {key: part for key, part in document.items() if part}
     return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
@@ -82,8 +97,7 @@ class _Writer:
             written["in"] = _data(_connections(node))
         try:
             for key, value in node.given.items():
-                # Only the included file knows what is a path, so whatever names a file is one.
-                if is_included and isinstance(value, Text) and os.path.exists(absolute(value)):
+                if is_included and isinstance(value, Text) and value.is_path:
                     written[key] = self.path(absolute(value))
                 else:
                     written[key] = self.path(value) if node._names_file(key) else _data(value)
@@ -142,28 +156,27 @@ def _plugins(graph: Graph) -> list[str]:
 def _data(value: Any, *, escaped: bool = False) -> Any:
     """`value` in the types that YAML holds, with no password in it."""
     if isinstance(value, Text) and value.written:
-        return value.written if _hides_password(value.written) else redact(value.written)
+        return _without_password(value.written)
     if isinstance(value, enum.Enum):
         return _data(value.value)
     if isinstance(value, str | os.PathLike):
         text = str(os.fspath(value))
-        if escaped:
-            return text if _hides_password(text) else redact(text)
-        return escape(redact(text))
+        return _without_password(text if escaped else escape(text))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
         return {str(key): _data(item, escaped=escaped) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_data(item, escaped=escaped) for item in value]
-    if value is None or isinstance(value, bool):
+    if value is None or isinstance(value, bool | Whole | Decimal):
         return value
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     raise Mismatch("a parameter that YAML can hold", type(value).__name__, "pass plain data")
 
 
-def _hides_password(written: str) -> bool:
-    """Whether a URL's password, if it has one, is a `${...}`."""
-    credentials = written.partition("://")[2].rpartition("@")[0]
-    return not credentials or credentials.endswith("}")
+def _without_password(text: str) -> str:
+    safe = redact(text)
+    if safe != text:
+        _log.warning("%s is written without its credentials; keep them in ${env.NAME}", safe)
+    return safe

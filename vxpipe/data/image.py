@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -30,7 +31,9 @@ class Image(Mappable):
         color_range: ColorRange = "full",
         geometry: Geometry | None = None,
     ) -> None:
-        self._planes = tuple(planes)
+        if not isinstance(planes, list | tuple):
+            raise Mismatch("checked planes", type(planes).__name__, "use vx.Image.from_numpy")
+        self._planes: tuple[Array, ...] = tuple(planes)
         self._format = format
         self._tags = (color_space, color_range)
         self._geometry = geometry
@@ -160,7 +163,7 @@ class Image(Mappable):
     def map(
         self,
         access: Access = "read",
-        patch: tuple[int, int, int, int] | None = None,
+        patch: Sequence[int] | Array | None = None,
         *,
         plane: int = 0,
     ) -> MappedView:
@@ -170,7 +173,10 @@ class Image(Mappable):
         """
         if not 0 <= plane < len(self._planes):
             raise MapError(f"{self.format} has planes 0 to {len(self._planes) - 1}, not {plane}")
-        x1, y1, x2, y2 = patch or (0, 0, *self.size)
+        try:
+            x1, y1, x2, y2 = map(operator.index, (0, 0, *self.size) if patch is None else patch)
+        except (TypeError, ValueError):
+            raise MapError(f"expected whole numbers (x1, y1, x2, y2), got {show(patch)}") from None
         if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
             raise MapError(
                 f"expected a patch (x1, y1, x2, y2) inside {self.width}x{self.height}, got {patch}"

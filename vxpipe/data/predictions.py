@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from vxpipe.data.arrays import Array, read_only
 from vxpipe.errors import Mismatch, show
+
+MAX_CLASS_ID = 1_000_000
 
 
 class Predictions:
@@ -67,11 +69,15 @@ class Classes(Predictions):
     """Classes of a whole picture, best first."""
 
     def __init__(
-        self, *, class_ids: ArrayLike, scores: ArrayLike, names: Sequence[str] | None = None
+        self,
+        *,
+        class_ids: ArrayLike,
+        scores: ArrayLike,
+        names: Sequence[str] | Mapping[int, str] | None = None,
     ) -> None:
         self.class_ids = _column("class_ids", class_ids, np.int64, (np.size(class_ids),))
         self.scores = _column("scores", scores, np.float32, self.class_ids.shape)
-        self.names = None if names is None else tuple(names)
+        self.names = None if names is None else class_names(names)
 
     def to_list(self) -> list[dict[str, Any]]:
         """The rows as they appear in JSON lines."""
@@ -102,7 +108,7 @@ class Detections(Predictions):
         scores: ArrayLike | None = None,
         class_ids: ArrayLike | None = None,
         track_ids: ArrayLike | None = None,
-        names: Sequence[str] | None = None,
+        names: Sequence[str] | Mapping[int, str] | None = None,
     ) -> None:
         self.boxes = _column("boxes", boxes, np.float32, (None, 4))
         rows = (len(self.boxes),)
@@ -115,7 +121,7 @@ class Detections(Predictions):
         self.track_ids = (
             None if track_ids is None else _column("track_ids", track_ids, np.int64, rows)
         )
-        self.names = None if names is None else tuple(names)
+        self.names = None if names is None else class_names(names)
 
     def to_list(self) -> list[dict[str, Any]]:
         """The rows as they appear in JSON lines."""
@@ -130,6 +136,21 @@ class Detections(Predictions):
             for row, track_id in zip(rows, self.track_ids.tolist(), strict=True):
                 row["track_id"] = track_id
         return rows
+
+
+def class_names(given: Any) -> tuple[str, ...]:
+    """Names by class id, from a list or from a mapping by id. A gap is named by its number."""
+    if isinstance(given, Mapping):
+        if not all(str(i).isdecimal() and int(i) <= MAX_CLASS_ID for i in given):
+            raise Mismatch(f"class ids from 0 to {MAX_CLASS_ID} as keys", show(list(given)))
+        named = {int(class_id): name for class_id, name in given.items()}
+        given = [named.get(i, str(i)) for i in range(max(named, default=-1) + 1)]
+    if isinstance(given, str) or not isinstance(given, Sequence | np.ndarray):
+        raise Mismatch("a list of class names", show(given))
+    if not all(issubclass(kind, str) for kind in set(map(type, given))):
+        wrong = next(name for name in given if not isinstance(name, str))
+        raise Mismatch("text as each class's name", show(wrong), "put it in quotes")
+    return tuple(given)
 
 
 def _column(name: str, values: ArrayLike, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from vxpipe.errors import MapError, Mismatch, show
 
 Layout: TypeAlias = Literal["nchw", "nhwc"]
 Order: TypeAlias = Literal["rgb", "bgr", "gray"]
+_Index: TypeAlias = int | np.integer[Any] | slice | EllipsisType
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Tensor(Mappable):
         labels: tuple[str, ...] | None = None,
         coding: PixelCoding | None = None,
     ) -> None:
+        if not isinstance(array, np.ndarray):
+            raise Mismatch("an array", type(array).__name__, "use vx.Tensor.from_numpy")
         self._array = array
         self.layout = layout
         self.geometry = geometry
@@ -95,18 +99,21 @@ class Tensor(Mappable):
         """A writable tensor with memory of its own."""
         return self._holding(self._array.copy())
 
-    def map(
-        self, access: Access = "read", patch: int | slice | tuple[int | slice, ...] = ()
-    ) -> MappedView:
+    def map(self, access: Access = "read", patch: _Index | tuple[_Index, ...] = ()) -> MappedView:
         """View it all, or a `patch` such as `np.s_[0, :, 8:16]`, until `unmap`. Never copies."""
         index: tuple[Any, ...] = patch if isinstance(patch, tuple) else (patch,)
-        if not all(part is ... or type(part) in (int, slice) for part in index):
+        if not all(
+            part is ... or type(part) in (int, slice) or isinstance(part, np.integer)
+            for part in index
+        ):
             raise MapError(f"expected a patch of integers and slices, got {show(patch)}")
         try:
             # The ellipsis keeps a single element a view.
             region = self._array[index if ... in index else (*index, ...)]
         except IndexError as error:
             raise MapError(f"the patch does not fit shape {self.shape}: {error}") from None
+        if region.size == 0 < self._array.size:
+            raise MapError(f"the patch {show(patch)} holds nothing of shape {self.shape}")
         return self._map(region, access)
 
     def _shared(self) -> Tensor:

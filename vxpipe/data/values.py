@@ -38,7 +38,7 @@ def snapshot(value: Any) -> Any:
     """A copy of a value whose maker may go on to change it."""
     if isinstance(value, Image | Tensor | Predictions):
         return value.copy()
-    return copy.deepcopy(value) if isinstance(value, list | dict | set) else value
+    return copy.deepcopy(value)
 
 
 def as_array(value: Any) -> Array:

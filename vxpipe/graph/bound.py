@@ -13,7 +13,7 @@ import numpy as np
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, type_of, type_of_kind
-from vxpipe.data.values import as_array, owned, shared
+from vxpipe.data.values import as_array, owned, shared, snapshot
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.signature import Port
@@ -74,7 +74,11 @@ class BoundOp:
 
     def new_state(self) -> Any:
         """An instance of a stateful op, for one stream."""
-        return self.op.kernel(**self.params)
+        params = {
+            k: snapshot(v) if isinstance(v, list | dict | set) else v
+            for k, v in self.params.items()
+        }
+        return self.op.kernel(**params)
 
     def run(self, inputs: Sequence[Any], state: Any = None) -> list[Any]:
         """Compute the outputs from read-only `inputs`."""
@@ -142,6 +146,8 @@ def as_value(data: Any, port: Port) -> Any:
     if Tensor not in port.kinds and Image in port.kinds and hasattr(data, "__array_interface__"):
         return Image.from_numpy(data if isinstance(data, np.ndarray) else data.convert("RGB"))
     if isinstance(data, np.ndarray | np.generic):
+        return Tensor.from_numpy(data)
+    if isinstance(data, int | float | list) and port.kinds == (Tensor,):
         return Tensor.from_numpy(data)
     if hasattr(data, "__dlpack__") and Tensor in port.kinds:
         return Tensor.from_dlpack(data)

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
@@ -20,6 +20,8 @@ from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import NO_DEFAULT
 from vxpipe.graph.registry import registry
 from vxpipe.graph.value import Outputs, Value
+
+T = TypeVar("T")
 
 _NAME = re.compile(r"\w[\w -]*")
 
@@ -71,6 +73,8 @@ class Node:
     attrs: dict[str, Any] = field(default_factory=dict)
     location: Location | None = None
     _key_locations: Mapping[str, Location] = field(default_factory=dict, repr=False)
+    _key_origins: dict[str, str] = field(default_factory=dict, repr=False)
+    """For a key whose value is a param, where that param was set."""
     _unreadable: set[str] = field(default_factory=set, repr=False)
     """Keys whose fault is already reported, so that verify does not go on to miss them."""
 
@@ -107,6 +111,8 @@ class Graph:
         """The pipeline files that it was read from."""
         self._problems: list[Problem] = []
         """What was wrong with those files. Verify reports it along with its own findings."""
+        self._unresolved: dict[tuple[str, str], Any] = {}
+        """By node and key, numbers from the environment as they were written. "" is `runtime`."""
         self._uses: Counter[str] = Counter()
 
     def input(self, name: str, kind: type = Image) -> Value:
@@ -121,7 +127,7 @@ class Graph:
         """Add a node with a name of your choice. Returns its value, or a named tuple of several."""
         self._claim(name)
         definition = registry.get(op) if isinstance(op, str) else op
-        return self._add_call(name, definition, *definition.split_arguments(inputs, params))
+        return self._add_call(name, definition, *definition._split_arguments(inputs, params))
 
     def output(self, name: str, value: Value) -> None:
         """Return `value` in every result, under `name`."""
@@ -135,9 +141,11 @@ class Graph:
         self.outputs[name] = Output(self._reference(value), [], _caller())
 
     def _copy(self) -> Graph:
-        """A graph that shares these nodes, but can gain or lose parts by itself."""
-        twin = Graph()
-        vars(twin).update({name: copy.copy(part) for name, part in vars(self).items()})
+        """A graph that can be edited by itself. The parameters' values are shared."""
+        twin = _with_own_containers(self)
+        twin.inputs = {name: _with_own_containers(part) for name, part in self.inputs.items()}
+        twin.nodes = {name: _with_own_containers(part) for name, part in self.nodes.items()}
+        twin.outputs = {name: _with_own_containers(part) for name, part in self.outputs.items()}
         return twin
 
     def _claim(self, name: str) -> None:
@@ -190,6 +198,14 @@ def check_name(name: object) -> None:
     """Dots and slashes are taken: `node.output`, and `node/part` inside a composite."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise Mismatch("a name of letters, digits, _ and -", show(name), "rename it")
+
+
+def _with_own_containers(original: T) -> T:
+    twin = copy.copy(original)
+    for name, part in vars(original).items():
+        if isinstance(part, dict | list | set):
+            setattr(twin, name, part.copy())
+    return twin
 
 
 def _caller() -> Location | None:

@@ -7,7 +7,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, overload
 
-from vxpipe.errors import Error
+from vxpipe.data.arrays import Array
+from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.bound import call_now
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
@@ -74,17 +75,17 @@ class Op(Generic[P, R_co]):
         return self.signature.doc
 
     @overload
-    def __call__(self, first: Value, /, *inputs: Any, **arguments: Any) -> Any: ...
+    def __call__(self, first: Value | Array, /, *inputs: Any, **arguments: Any) -> Any: ...
     @overload
     def __call__(self, *inputs: P.args, **arguments: P.kwargs) -> R_co: ...
     def __call__(self, *positional: Any, **keywords: Any) -> Any:
-        inputs, params = self.split_arguments(positional, keywords)
+        inputs, params = self._split_arguments(positional, keywords)
         for given in inputs.values():
             if isinstance(given, Value):
                 return given.graph._add_call(None, self, inputs, params)
         return call_now(self, inputs, params)
 
-    def split_arguments(
+    def _split_arguments(
         self, positional: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[dict[int | str, Any], dict[str, Any]]:
         """Sort a call's arguments into inputs, by position or port, and everything else."""
@@ -106,6 +107,10 @@ class Op(Generic[P, R_co]):
             for key in (position, port.name)
         }
         return {k: v for k, v in inputs.items() if v is not None or k not in optional}, params
+
+    def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[Any, ...]:
+        """A class that was declared an op can still be derived from."""
+        return (self.kernel,)
 
     def __repr__(self) -> str:
         return f"<Op {self.name}>"
@@ -146,6 +151,14 @@ def op(
     """
 
     def declare(kernel: Callable[P, R], /) -> Op[P, R]:
+        if not any(
+            test(kernel) for test in (inspect.isfunction, inspect.ismethod, inspect.isclass)
+        ):
+            raise Mismatch(
+                "a Python function or class as an op",
+                show(kernel),
+                "call it from a function of your own, whose signature says what it takes",
+            )
         chosen = name if isinstance(name, str) else kernel.__name__
         if not all(part.isidentifier() for part in chosen.split(".")):
             raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")

@@ -6,6 +6,7 @@ import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -80,14 +81,15 @@ class Parameter:
             raise self._mismatch(value)
         return accepted
 
+    @property
+    def takes_paths(self) -> bool:
+        """Whether its annotation has `Path` in it, as `list[Path]` has."""
+        return any(isinstance(p, type) and issubclass(p, PurePath) for p in _parts(self.annotation))
+
     def names_file(self, text: str) -> bool:
         """Whether `text`, given for this parameter, is the path of a file to read."""
-        return any(
-            part.names_file(text)
-            if isinstance(part, Parsed)
-            else isinstance(part, type) and issubclass(part, PurePath)
-            for part in _parts(self.annotation)
-        )
+        marks = (part for part in _parts(self.annotation) if isinstance(part, Parsed))
+        return self.takes_paths or any(mark.names_file(text) for mark in marks)
 
     def json_schema(self) -> dict[str, Any]:
         from pydantic import PydanticUserError
@@ -104,7 +106,8 @@ class Parameter:
 
         config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
         # In a tuple, because pydantic refuses a config for a bare dataclass or model.
-        return TypeAdapter(types.GenericAlias(tuple, self.annotation), config=config)
+        wrapped: Any = types.GenericAlias(tuple, self.annotation)
+        return TypeAdapter(wrapped, config=config)
 
     def _mismatch(self, value: Any) -> Mismatch:
         choices = [
@@ -132,6 +135,7 @@ def _describe(annotation: Any) -> str:
         base, *marks = arguments
         if parsed := next((mark for mark in marks if isinstance(mark, Parsed)), None):
             return parsed.expects
+        marks += [inner for mark in marks for inner in getattr(mark, "metadata", ())]  # a Field's
         bounds = [
             words.format(getattr(mark, bound))
             for mark in marks
@@ -142,7 +146,8 @@ def _describe(annotation: Any) -> str:
     if origin is Literal:
         return " or ".join(filter(None, [", ".join(map(str, arguments[:-1])), str(arguments[-1])]))
     if origin in (Union, types.UnionType):
-        return ", or ".join(_describe(part) for part in arguments if part is not type(None))
+        implied = (type(None), int) if float in arguments else (type(None),)
+        return ", or ".join(_describe(part) for part in arguments if part not in implied)
     if origin is tuple and ... not in arguments:
         return f"[{', '.join(map(_describe, arguments))}]"
     if origin in (list, tuple, Sequence) and arguments:
@@ -150,4 +155,6 @@ def _describe(annotation: Any) -> str:
     base = origin or annotation
     if isinstance(base, type) and issubclass(base, PurePath):
         return "a path"
+    if isinstance(base, type) and issubclass(base, Enum):
+        return f"one of {', '.join(str(member.value) for member in base)}"
     return _WORDS.get(base) or str(getattr(base, "__name__", base))

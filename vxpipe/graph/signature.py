@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 import re
-import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import NoneType, UnionType
 from typing import Annotated, Any, Union, Unpack, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -20,6 +20,7 @@ from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 NODE_KEYS = ("op", "in", "each", "when", "every", "on_error", "provider", "attrs")
 """The keys of a node that belong to the framework, so that no parameter may take their name."""
 
+_IMPLIED_BY_DEFAULT: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
 _ARGUMENT = re.compile(r"^    \*{0,2}(\w+): (.*(?:\n {8}.*)*)", re.MULTILINE)
 
 
@@ -35,9 +36,10 @@ class Port:
     """It takes any number of values."""
     arrays: tuple[type, ...] = ()
     """The kinds that the kernel sees as plain NumPy arrays."""
+    takes_none: bool = False
 
     def accepts(self, kind: type) -> bool:
-        return kind is object or is_kind(kind, self.kinds)
+        return kind is object or is_kind(kind, self.kinds) or (self.takes_none and kind is NoneType)
 
     @property
     def expects(self) -> str:
@@ -121,8 +123,13 @@ def _parameters(
 ) -> list[Parameter]:
     if argument.kind is not argument.VAR_KEYWORD:
         default = argument.default
-        if annotation is Any and type(default) in (bool, float, str):
-            annotation = type(default)
+        if type(default).__name__ == "FieldInfo":
+            raise Error(
+                f"op '{name}' has a Field as the default of '{argument.name}'",
+                "put it in the annotation: Annotated[float, Field(gt=0)] = 1.0",
+            )
+        if annotation is Any:
+            annotation = _IMPLIED_BY_DEFAULT.get(type(default), Any)
         note = notes.get(argument.name, "")
         return [Parameter(argument.name, annotation, default, default is NO_DEFAULT, note)]
     if get_origin(annotation) is not Unpack:
@@ -148,14 +155,15 @@ def _input(argument: inspect.Parameter, annotation: Any, doc: str) -> Port:
         kinds = (*arrays, *(kind for kind in kinds if kind is not np.ndarray))
     variadic = argument.kind is argument.VAR_POSITIONAL
     required = not variadic and argument.default is NO_DEFAULT
-    return Port(argument.name, kinds, doc, required, variadic, arrays)
+    takes_none = NoneType in get_args(annotation)
+    return Port(argument.name, kinds, doc, required, variadic, arrays, takes_none)
 
 
 def _output(name: str, annotation: Any) -> Port:
     kinds = _classes(annotation)
     if kinds == (np.ndarray,):
         return Port(name, (Tensor,), arrays=(Tensor,))
-    may_be_none = type(None) in get_args(annotation)
+    may_be_none = NoneType in get_args(annotation)
     if len(kinds) != 1 or may_be_none or annotation is Any:
         return Port(name, arrays=(Tensor,))
     return Port(name, kinds)
@@ -165,8 +173,8 @@ def _classes(annotation: Any) -> tuple[type, ...]:
     origin = get_origin(annotation)
     if origin is Annotated:
         return _classes(get_args(annotation)[0])
-    if origin in (Union, types.UnionType):
-        parts = (part for part in get_args(annotation) if part is not type(None))
+    if origin in (Union, UnionType):
+        parts = (part for part in get_args(annotation) if part is not NoneType)
         return tuple(kind for part in parts for kind in _classes(part))
     base = origin or annotation
     if hasattr(base, "__value__"):  # a `type` alias, as NumPy's NDArray is on new Pythons

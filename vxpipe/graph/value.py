@@ -35,6 +35,12 @@ class Value:
             raise AttributeError(f"a graph value has no '{output}': it holds no data")
         return self[output]
 
+    def __bool__(self) -> bool:
+        raise Error(
+            f"'{self.name}' has no data until its graph runs, so `if` cannot test it",
+            "make the choice inside an op that is not composite",
+        )
+
     def __repr__(self) -> str:
         return f"<Value {self.name}>"
 

@@ -177,7 +177,9 @@ class _Verifier:
         if not isinstance(error, Error):
             error = Error(f"{node.op} raised {type(error).__name__}: {error}")
         node, name = scope.blame or (node, scope.prefix + node.name)
-        self.problems.append(Problem.of(error, node._locate(key), f"node '{name}'"))
+        origin = f" ({node._key_origins[key]})" if key in node._key_origins else ""
+        subject = f"node '{name}'"
+        self.problems.append(Problem(error.message + origin, error.fix, node._locate(key), subject))
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import ast
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from vxpipe.errors import Error, Mismatch, ModelError, show, suggest
+from vxpipe.data.predictions import class_names
+from vxpipe.errors import Error, Mismatch, ModelError, suggest
 from vxpipe.inference.model import Model
 
 BUILT_IN = ("coco80", "imagenet")
 METADATA_KEY = "vxpipe.labels"
-MAX_CLASS_ID = 1_000_000
 
 _FILE_FORMS = "one name a line, or JSON: a list of names, or an object from class id to name"
 
@@ -26,7 +27,7 @@ def read_labels(given: Any) -> tuple[str, ...]:
         return _names(given)
     if given in BUILT_IN:
         return _built_in(str(given))
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -38,7 +39,7 @@ def read_labels(given: Any) -> tuple[str, ...]:
         raise Error(f"{path} is not UTF-8 text", "save it as UTF-8")
     try:
         if path.suffix.lower() == ".json":
-            return _names(json.loads(text))
+            return _names(json.loads(text, object_pairs_hook=_without_repeats))
         if path.suffix.lower() in (".yaml", ".yml"):
             raise Error("YAML is not a label format")
         return _lines(text)
@@ -77,15 +78,14 @@ def _lines(text: str) -> tuple[str, ...]:
 
 
 def _names(found: Any) -> tuple[str, ...]:
-    if isinstance(found, Mapping):
-        by_id = found.get("id2label", found)
-        if not by_id or not all(str(i).isdecimal() and int(i) <= MAX_CLASS_ID for i in by_id):
-            raise Mismatch(f"class ids from 0 to {MAX_CLASS_ID} as keys", show(list(by_id)))
-        named = {int(class_id): name for class_id, name in by_id.items()}
-        found = [named.get(class_id, str(class_id)) for class_id in range(max(named) + 1)]
-    if isinstance(found, str) or not isinstance(found, Sequence) or not found:
-        raise Mismatch(f"a list of names, a file, or {' or '.join(BUILT_IN)}", show(found))
-    for class_id, name in enumerate(found):
-        if not isinstance(name, str):
-            raise Mismatch(f"text as the name of class {class_id}", show(name), "put it in quotes")
-    return tuple(found)
+    names = class_names(found.get("id2label", found) if isinstance(found, Mapping) else found)
+    if not names:
+        raise Mismatch("class names", "none")
+    return names
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    keys = Counter(key for key, _ in pairs)
+    if repeated := [key for key, count in keys.items() if count > 1 and key.isdecimal()]:
+        raise Error(f"class {repeated[0]} is named twice")
+    return dict(pairs)

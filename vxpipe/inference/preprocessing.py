@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import json
+import logging
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from vxpipe.errors import ModelError
@@ -38,15 +40,22 @@ _PROCESSORS: dict[str, Settings] = {
     "RTDetr": {"size": {"height": 640, "width": 640}, "resample": 2, "do_normalize": False},
 }
 
+_UNSUPPORTED_STEPS = ("include_top", "rescale_offset")
 
-def model_preprocessing(model: Model) -> Settings:
+_log = logging.getLogger(__name__)
+
+
+@lru_cache(32)
+def model_preprocessing(model: Model) -> Mapping[str, Any]:
     """What the model's metadata or config files ask for; empty if they say nothing."""
     try:
         if METADATA_KEY in model.metadata:
             return dict(json.loads(model.metadata[METADATA_KEY]))
         if "task" in model.metadata and "imgsz" in model.metadata:
             return from_ultralytics(model.metadata)
-        if model.preprocessor_config:
+        # A file one folder up may be another model's, so timm's file beside this one wins.
+        is_timm = "pretrained_cfg" in model.config and model.path.with_name("config.json").exists()
+        if not is_timm and model.preprocessor_config:
             return from_hugging_face(model.preprocessor_config)
         if "pretrained_cfg" in model.config:
             return from_timm(model.config["pretrained_cfg"])
@@ -94,11 +103,27 @@ def from_hugging_face(written: Mapping[str, Any]) -> Settings:
     defaults = _PROCESSORS.get(kind, {})
     config = defaults | {key: value for key, value in written.items() if value is not None}
 
+    doubts = [key for key in _UNSUPPORTED_STEPS if written.get(key)]
+    if kind and not defaults:
+        doubts += [
+            f"its default for {key}" for key in ("do_normalize", "resample") if key not in written
+        ]
+        if isinstance(written.get("size"), int):
+            doubts.append("what a bare size means to it")
+    if doubts:
+        _log.warning(
+            "preprocessing may differ from the %s processor's, as vxpipe does not know %s; "
+            "the node's parameters can correct it",
+            kind,
+            ", ".join(doubts),
+        )
+
+    is_bgr = config.get("do_flip_channel_order") or config.get("do_flip_channels")
     settings: Settings = {
         "interpolation": _PILLOW_FILTERS[config.get("resample", 2)],
         "antialias": True,
         "crop_rounding": "down",
-        "order": "bgr" if config.get("do_flip_channel_order") else "rgb",
+        "order": "bgr" if is_bgr else "rgb",
         "scale": config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1,
     }
     if config.get("do_normalize", "image_mean" in config):

@@ -30,14 +30,16 @@ class Runner:
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         """Run on inputs that `output_types` accepts."""
         ports = self.model.inputs
-        arrays = [np.asarray(a, port.dtype, "C") for a, port in zip(arrays, ports, strict=True)]
+        arrays = [_cast(array, port) for array, port in zip(arrays, ports, strict=True)]
         size, given = self._batches([array.shape for array in arrays])
         if size is None or given is None or size == given:
             return self._run_once(arrays)
         runs = []
         for start in range(0, max(given, 1), size):
             batch = [
-                _padded(array[start : start + size], size) if self._is_batched(port) else array
+                _padded(array[start : start + size], size)
+                if self._is_batched(port) and len(array) == given
+                else array
                 for array, port in zip(arrays, ports, strict=True)
             ]
             outputs = self._run_once(batch)
@@ -103,14 +105,16 @@ class Runner:
     ) -> tuple[int | None, int | None]:
         """The batch size that the model must be run with, if any, and the one given."""
         ports = self.model.inputs
-        counts = {
-            s[0] for s, port in zip(shapes, ports, strict=True) if s and self._is_batched(port)
-        }
-        counts.discard(None)
         fixed = ports[0].shape[0] if ports and ports[0].shape else None
-        if len(counts) > 1 and fixed:
+        counts = [
+            s[0] if s else None
+            for s, port in zip(shapes, ports, strict=True)
+            if self._is_batched(port)
+        ]
+        count = counts[0] if counts else None
+        # An input that comes in the model's own size is given to every run as it is.
+        if fixed and count is not None and set(counts) - {None, count, fixed}:
             raise Mismatch("inputs with one batch size", " and ".join(map(str, counts)), about="in")
-        count = counts.pop() if len(counts) == 1 else None
         # Many operators fail on an empty batch, so it runs as one padded row.
         return fixed or (1 if count == 0 else None), count
 
@@ -140,6 +144,17 @@ class Runner:
 def _shared_session(model: Model, provider: Provider) -> Session:
     """For ops that are called outside a pipeline."""
     return Session(model.path, resolve_provider(provider), usable_cores())
+
+
+def _cast(array: Array, port: ModelPort) -> Array:
+    cast = np.asarray(array, port.dtype, "C")
+    if cast.dtype.kind != "f" and cast.dtype != array.dtype and not np.array_equal(cast, array):
+        raise Mismatch(
+            f"numbers that {port.dtype} can hold for input '{port.name}'",
+            f"{array.min()} to {array.max()}",
+            f"scale them, and set `dtype: {port.dtype}` where the tensor is made",
+        )
+    return cast
 
 
 def _padded(batch: Array, size: int) -> Array:

@@ -36,7 +36,8 @@ _MATRICES: dict[int, ColorSpace] = {
     10: "bt2020",
 }
 _HDR_TRANSFERS = (16, 18)
-_FULL_RANGE = 2
+_RANGES: dict[int, ColorRange] = {1: "limited", 2: "full"}
+_FULL_LEVELS = ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
 
 _log = logging.getLogger(__name__)
 
@@ -86,8 +87,8 @@ class FrameReader:
             self.orientation = Orientation.of(frame)
             if frame.color_trc in _HDR_TRANSFERS:
                 _log.warning("%s is HDR and is not tone-mapped, so it will look pale", self.name)
-        is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
-        levels: ColorRange = self.color_range or ("full" if is_full else "limited")
+        is_jpeg = frame.format.name.startswith("yuvj")
+        stated = self.color_range or ("full" if is_jpeg else _RANGES.get(frame.color_range))
         space = self.color_space or _MATRICES.get(frame.colorspace) or _untagged_space(frame)
         if frame.format.name not in _SHARED_FORMATS:
             frame = self._reformatter.reformat(
@@ -103,7 +104,10 @@ class FrameReader:
             self.orientation.apply(read_only(plane_view(plane, shape)))
             for plane, shape in zip(frame.planes, shapes, strict=True)
         ]
-        return Image(planes, layout.name, space, levels)
+        # Grey images are full range, and so is grey video unless it says otherwise.
+        if layout.model == "gray" and stated == "limited":
+            planes = [_FULL_LEVELS[planes[0]]]
+        return Image(planes, layout.name, space, stated or "limited")
 
 
 def _untagged_space(frame: av.VideoFrame) -> ColorSpace:

@@ -19,7 +19,8 @@ VIDEO_SUFFIXES = frozenset(
     ".mpeg .mpg .mts .mxf .ogv .ts .webm .wmv .y4m".split()
 )
 STILL_SUFFIXES = frozenset(
-    ".avif .bmp .heic .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
+    ".avif .bmp .heic .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tga .tif .tiff "
+    ".webp".split()
 )
 
 

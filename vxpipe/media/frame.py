@@ -18,6 +18,8 @@ class VideoTraits:
 
     time_base: Fraction
     rate: Fraction
+    duration: Fraction
+    """Of this frame, in seconds."""
     pixel_aspect: Fraction
 
 

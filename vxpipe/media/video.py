@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import deque
 from collections.abc import Generator, Iterator
 from fractions import Fraction
@@ -14,11 +15,12 @@ from vxpipe.data.formats import ColorRange, ColorSpace
 from vxpipe.errors import InputError
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.av_frames import FrameReader
+from vxpipe.media.damage import DamageLog
 from vxpipe.media.frame import DEFAULT_RATE, DamagedInput, Frame, VideoTraits
 
-# Containers whose header states a length that can be trusted.
-_STATED_LENGTH = ("mov", "matroska", "avi")
 _MAX_DECODER_THREADS = 8
+
+_log = logging.getLogger(__name__)
 
 
 def read_video(
@@ -33,18 +35,23 @@ def read_video(
         time_base = Fraction(stream.time_base or 1 / rate)
         aspect = Fraction(stream.sample_aspect_ratio or 1)
         reader = FrameReader(str(path), color_space, color_range)
-        decoder = _Decoder(container, stream, time_base, rate)
-        for frame, time in decoder.frames():
-            image = reader.image(frame)
-            is_turned = reader.orientation is not None and reader.orientation.transpose
-            yield Frame(
-                image, time, VideoTraits(time_base, rate, aspect ** (-1 if is_turned else 1))
-            )
-        losses = "; ".join(decoder.losses())
+        damage = DamageLog(container, stream, 1 / rate)
+        decoder = _Decoder(container, stream, time_base, rate, damage)
+        try:
+            for frame, time in decoder.frames():
+                image = reader.image(frame)
+                is_turned = reader.orientation is not None and reader.orientation.transpose
+                duration = (frame.duration or 0) * time_base or 1 / rate
+                traits = VideoTraits(time_base, rate, duration, 1 / aspect if is_turned else aspect)
+                yield Frame(image, time, traits)
+        except GeneratorExit:
+            if decoder.decoded > 1 and str(damage):  # one frame is only a look at the format
+                _log.warning("%s is damaged: %s", path, damage)
+            raise
     if not decoder.decoded:
-        raise InputError(f"cannot read {path}: {losses or 'it has no frames'}")
-    if losses:
-        raise DamagedInput(f"{path} is damaged: {losses}; {decoder.decoded} frames were read")
+        raise InputError(f"cannot read {path}: {str(damage) or 'it has no frames'}")
+    if str(damage):
+        raise DamagedInput(f"{path} is damaged: {damage}; {decoder.decoded} frames were read")
 
 
 def count_frames(path: Path) -> int | None:
@@ -87,8 +94,10 @@ class _Decoder:
         stream: av.VideoStream,
         time_base: Fraction,
         rate: Fraction,
+        damage: DamageLog,
     ) -> None:
         self.decoded = 0
+        self._damage = damage
         self._container = container
         self._stream = stream
         self._time_base = time_base
@@ -97,58 +106,40 @@ class _Decoder:
         self._origin: Fraction | None = None
         # AVI stores no presentation times: a frame shows in the slot of the next packet in line.
         self._slots: deque[int | None] | None = deque() if container.format.name == "avi" else None
-        self._read_until = 0.0
-        self._failed: list[float] = []
-        self._concealed: list[float] = []
-        self._read_error = ""
 
     def frames(self) -> Iterator[tuple[av.VideoFrame, float]]:
         for packet in self._packets():
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:
-                self._failed.append(float(self._time or 0))
+                self._damage.failed.add(self._now)
                 continue
             if packet is not None and self._slots is not None:
                 self._slots.append(packet.dts)
             for frame in frames:
                 time = self._advance(self._slots.popleft() if self._slots else frame.pts)
                 if frame.is_corrupt:
-                    self._concealed.append(time)
+                    self._damage.concealed.add(time)
                 self.decoded += 1
                 yield frame, time
 
-    def losses(self) -> Iterator[str]:
-        if self._failed:
-            yield f"{_count(self._failed, 'frame')} lost"
-        if self._concealed:
-            yield f"{_count(self._concealed, 'frame')} decoded with errors"
-        if self._read_error:
-            yield f"reading stopped after {float(self._time or 0):.2f} s ({self._read_error})"
-        elif self._stated_length() - self._read_until > 1.5 * self._interval:
-            yield f"it ends at {self._read_until:.2f} s of a stated {self._stated_length():.2f} s"
+    @property
+    def _now(self) -> float:
+        return float(self._time or 0)
 
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
         """The video's packets, then None to drain the decoder."""
         try:
-            # All streams, because a container's stated length is that of its longest.
             for packet in self._container.demux():
-                stamp = packet.dts if packet.pts is None else packet.pts
-                if stamp is not None and packet.time_base is not None:
-                    end = float((stamp + (packet.duration or 0)) * packet.time_base)
-                    self._read_until = max(self._read_until, end)
-                if packet.size and packet.stream.index == self._stream.index:
-                    yield packet
+                if packet.size:
+                    self._damage.see(packet, self._now)
+                    if packet.stream.index == self._stream.index:
+                        yield packet
         except av.FFmpegError as error:
-            self._read_error = error.strerror or "unreadable"
+            self._damage.ending = f"reading stopped after {self._now:.2f} s ({error.strerror})"
+        else:
+            self._damage.see_end()
         yield None
-
-    def _stated_length(self) -> float:
-        if not self._container.format.name.startswith(_STATED_LENGTH):
-            return 0.0
-        if self._slots is not None:  # FFmpeg shortens a cut AVI's duration, but not its count
-            return float(self._stream.frames * self._time_base)
-        return (self._container.duration or 0) / av.time_base
 
     def _advance(self, pts: int | None) -> float:
         """Seconds from the start. Missing times and restarted clocks continue at the frame rate."""
@@ -164,9 +155,3 @@ class _Decoder:
             self._origin = stamp - following
         self._time = stamp - self._origin
         return float(self._time)
-
-
-def _count(times: list[float], noun: str) -> str:
-    if len(times) == 1:
-        return f"1 {noun} near {times[0]:.2f} s"
-    return f"{len(times)} {noun}s between {times[0]:.2f} s and {times[-1]:.2f} s"

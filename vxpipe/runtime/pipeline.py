@@ -15,7 +15,7 @@ from typing import Any, Self, TypeAlias
 
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType
-from vxpipe.data.values import owned
+from vxpipe.data.values import owned, snapshot
 from vxpipe.errors import Error, GraphError, InputError, Mismatch, show
 from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
@@ -104,6 +104,8 @@ class Pipeline:
             raise Mismatch("seconds", show(time), about="time")
         values = {port.name: read_value(data, self._kinds[port.name]) for port, data in pairs}
         plan = self._call_plan = self._call_plan or self._plan(self._program.outputs, workers=1)
+        if plan.has_state:  # an op may keep this frame, and the caller refill its buffer
+            values = {name: snapshot(value) for name, value in values.items()}
         state = self._call_states.get(stream) or self._call_states.setdefault(
             stream, StreamState(plan.steps)
         )
@@ -207,6 +209,7 @@ class Pipeline:
                     node_seconds[name] += seconds
                 frames += 1
                 on_frame()
+        self._refuse_if_closed()
         return Report(
             frames=frames,
             seconds=perf_counter() - start,

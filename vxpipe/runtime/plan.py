@@ -21,6 +21,7 @@ class Plan:
 
     def __init__(self, steps: Sequence[Step], outputs: Mapping[str, str]) -> None:
         self.steps = steps
+        self.has_state = any(step.bound.op.stateful for step in steps)
         self._outputs = outputs
         last_reader = {slot: step for step in steps for slot in step.inputs}
         self._spent: dict[Step, list[str]] = {step: [] for step in steps}

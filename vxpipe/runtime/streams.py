@@ -36,21 +36,34 @@ class Stream:
             for frame in lead:
                 nearest = {other: follower.at(frame.time) for other, follower in followers.items()}
                 yield frame, {name: frame.value} | nearest
+            for follower in followers.values():
+                if follower.error is not None:
+                    raise follower.error
 
 
 class _Follower:
+    """When its source ends or fails it holds the last frame, so that the leader loses nothing."""
+
     def __init__(self, name: str, frames: Iterator[Frame]) -> None:
+        self.error: InputError | None = None
         self._frames = frames
         first = next(frames, None)
         if first is None:
-            raise InputError(f"the source of input '{name}' is empty")
+            raise InputError(f"the source of input '{name}' is empty, or was used up")
         self._current = first
-        self._next = next(frames, None)
+        self._next = self._read()
 
     def at(self, time: float) -> Any:
         while self._next is not None and self._next.time - time <= time - self._current.time:
-            self._current, self._next = self._next, next(self._frames, None)
+            self._current, self._next = self._next, self._read()
         return self._current.value
+
+    def _read(self) -> Frame | None:
+        try:
+            return next(self._frames, None)
+        except InputError as error:
+            self.error = error
+            return None
 
 
 def join_sources(sources: Mapping[str, Sequence[Source]]) -> list[Stream]:

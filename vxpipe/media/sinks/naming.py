@@ -32,6 +32,11 @@ class PathTemplate:
                 f"cannot make file names from {show(text, 200)}: {error}",
                 "write fields as in {stem}-{frame:06d}, and a plain brace twice",
             ) from None
+        if re.search(r"\{(stem|name)\}\d*\{frame\}|\{frame\}\d*\{(stem|name)\}", text):
+            raise Error(
+                f"{show(text, 200)} would give frame 11 of cam1 the name of frame 1 of cam11",
+                "put a - between the fields",
+            )
         self.per_frame = "frame" in fields
         self.per_source = bool(fields - {"frame"})
 

@@ -44,12 +44,14 @@ class VideoWriter:
         traits, time = stamp.traits, stamp.time
         if traits is None or self._fps:
             rate = self._fps or Fraction(DEFAULT_RATE)
-            traits = VideoTraits(1 / rate, rate, traits.pixel_aspect if traits else Fraction(1))
+            traits = VideoTraits(
+                1 / rate, rate, 1 / rate, traits.pixel_aspect if traits else Fraction(1)
+            )
             time = float(stamp.frame / rate)
         if stamp.frame == 0:
             self._stream_start = self._end
         time += self._stream_start
-        self._end = time + float(1 / traits.rate)
+        self._end = time + float(traits.duration)
         try:
             self._encoder = self._encoder or _Encoder(self._path, image, traits, self._settings)
             self._encoder.encode(image, time, self._end)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Unpack
 
@@ -22,7 +23,6 @@ from vxpipe.inference.preprocessing import IMAGENET, model_preprocessing
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.preprocessing import (
-    NORMALISATION,
     Preprocessing,
     image_input,
     settle,
@@ -95,9 +95,7 @@ def classify(
         softmax: Turn logits into probabilities. `auto` does so unless they already are.
     """
     image_input(model)
-    stated = model_preprocessing(model).keys() | preprocessing.keys()
-    is_settled = takes_integers(model) or not stated.isdisjoint(NORMALISATION)
-    defaults = {} if is_settled else _assumed_normalisation(model)
+    defaults = _assumed_normalisation(model, {**model_preprocessing(model), **preprocessing})
     pixels = image_to_tensor(image, **settle(model, defaults, preprocessing))
     scores = infer(pixels, model=Runner(model))
     if len(model.outputs) > 1:
@@ -113,15 +111,23 @@ def classify(
     return top_k(scores, k=k, softmax=softmax, labels=labels or model_labels(model))
 
 
+def _assumed_normalisation(model: Model, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+    statistics = [np.max(stated[key]) for key in ("mean", "std") if key in stated]
+    # A mean or deviation above 1 is in pixel levels, and wants no scale.
+    if takes_integers(model) or "scale" in stated or max(statistics, default=0) > 1:
+        return {}
+    only_scale = bool(statistics) or image_input(model).channels == 1
+    _warn_once(model, "a scale of 1/255" if only_scale else "ImageNet's way")
+    return {"scale": 1 / 255} if only_scale else IMAGENET
+
+
 @lru_cache(32)
-def _assumed_normalisation(model: Model) -> dict[str, Any]:
-    is_grey = image_input(model).channels == 1
+def _warn_once(model: Model, assumption: str) -> None:
     _log.warning(
         "%s does not say how to normalise its input, so %s is assumed; set scale, mean and std",
         model.name,
-        "a scale of 1/255" if is_grey else "ImageNet's way",
+        assumption,
     )
-    return {"scale": 1 / 255} if is_grey else IMAGENET
 
 
 def _are_probabilities(row: Array) -> bool:

@@ -14,7 +14,7 @@ from vxpipe.ops.tensor.fitting import CropRounding, Fit
 from vxpipe.ops.tensor.sampling import Interpolation
 from vxpipe.ops.tensor.tunnel import CropFraction, PixelDType
 
-NORMALISATION = ("scale", "mean", "std")
+_NORMALISATION = ("scale", "mean", "std")
 
 
 class Preprocessing(TypedDict, total=False):
@@ -60,7 +60,9 @@ def settle(model: Model, defaults: Mapping[str, Any], given: Preprocessing) -> d
     axes = image_input(model)
     settings = {**defaults, **model_preprocessing(model), "layout": axes.layout}
     if takes_integers(model):
-        settings = {key: value for key, value in settings.items() if key not in NORMALISATION}
+        settings = {key: value for key, value in settings.items() if key not in _NORMALISATION}
+    if model.inputs[0].dtype == "int8":
+        settings["mean"] = 128  # the only way that all 256 levels fit
     if model.inputs[0].dtype in ("float16", "uint8", "int8"):
         settings["dtype"] = model.inputs[0].dtype
     if axes.channels == 1:
