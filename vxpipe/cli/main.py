@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -157,4 +158,7 @@ def _import_plugins(plugins: list[str] | None) -> None:
 
 def main() -> None:
     terminal.set_up()
-    app(prog_name="vxpipe")
+    try:
+        app(prog_name="vxpipe")
+    finally:
+        gc.freeze()  # or Python spends a tenth of a second collecting modules on its way out
