@@ -51,7 +51,9 @@ def test_yuv_planes_come_within_a_level_and_a_half(path, interpolation, antialia
     for size in ((224, 224), (640, 480)):
         ours = sampled(frame, size=size, interpolation=interpolation, antialias=antialias)
         reference = resized(frame.numpy("rgb"), size, interpolation, antialias)
-        assert np.abs(ours - reference).mean() < 1.5
+        error = np.abs(ours - reference).mean()
+        print(f"mean error {error:.2f} levels")
+        assert error < 1.5
 
 
 @pytest.mark.parametrize("antialias", [False, True])

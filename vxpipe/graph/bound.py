@@ -83,10 +83,7 @@ class BoundOp:
     def run(self, inputs: Sequence[Any], state: Any = None) -> list[Any]:
         """Compute the outputs from read-only `inputs`."""
         expected = self._expected(*map(type_of, inputs))
-        arguments = [
-            as_array(value) if isinstance(value, port.arrays) else value
-            for port, value in zip(self.inputs, inputs, strict=True)
-        ]
+        arguments = _as_declared(self.inputs, inputs)
         if state is None:
             result = self.apply(self.op.kernel, arguments, self.params)
         else:
@@ -172,14 +169,13 @@ def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[s
         results = bound.run([shared(as_value(data, port)) for port, data in pairs])
     finally:
         call_provider.reset(token)
-    return pack(
-        op,
-        outputs,
-        [
-            value.numpy() if isinstance(value, port.arrays) else value  # type: ignore[attr-defined]
-            for port, value in zip(outputs, map(owned, results), strict=True)
-        ],
-    )
+    return pack(op, outputs, _as_declared(outputs, list(map(owned, results))))
+
+
+def _as_declared(ports: Sequence[Port], values: Sequence[Any]) -> list[Any]:
+    """`values`, with plain arrays wherever the op's signature has them."""
+    pairs = zip(ports, values, strict=True)
+    return [as_array(value) if isinstance(value, port.arrays) else value for port, value in pairs]
 
 
 @lru_cache(256)

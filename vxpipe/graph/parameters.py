@@ -74,7 +74,7 @@ class Parameter:
             )
         except ValidationError as failure:
             cause = failure.errors()[0].get("ctx", {}).get("error")
-            if isinstance(cause, Error):
+            if isinstance(cause, Error) and value is not None:
                 raise Error(f"{self.name}: {cause.message}", cause.fix) from None
             raise self._mismatch(value) from None
         if isinstance(value, bool) and type(accepted) in (int, float):
@@ -118,7 +118,7 @@ class Parameter:
         ]
         fix = suggest(value, choices, "choices") if choices else ""
         if value is None:
-            fix = "give it a value, or remove the key"
+            fix = "give it a value" + ("" if self.required else ", or remove the key")
         return Mismatch(self.expects, show(value), fix, about=self.name)
 
 

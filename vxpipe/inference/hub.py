@@ -49,6 +49,8 @@ def download(repo: str, revision: str | None, files: list[str]) -> Path:
 
 
 def _external_data(path: Path) -> set[str]:
+    if b"location" not in path.read_bytes():  # spares most models the slow import
+        return set()
     import onnx
     from google.protobuf.message import DecodeError
 

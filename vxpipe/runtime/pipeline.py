@@ -92,8 +92,8 @@ class Pipeline:
             time: Seconds from the stream's start. By default frames are 1/30 s apart.
         """
         self._refuse_if_closed()
+        given: dict[int | str, Any] = dict([*enumerate(inputs), *named.items()])
         try:
-            given: dict[int | str, Any] = {**dict(enumerate(inputs)), **named}  # type: ignore[dict-item]
             pairs = assign_ports([Port(name) for name in self._kinds], given)
         except Error as error:
             message = error.message.removeprefix("in: ")
