@@ -1,7 +1,10 @@
+import concurrent.futures.thread
+import gc
 import logging
 import os
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -191,3 +194,19 @@ def test_doctor_names_clashing_wheels(clash):
     report = cli("doctor", status=1, env=os.environ | {"PYTHONPATH": "site"}).stdout
     assert f"pip uninstall -y {' '.join(clash)}" in report
     assert f"&& pip install {clash[1]}" in report
+
+
+def test_a_directml_session_may_be_collected_inside_any_executors_lock(gpu):
+    pipe = means(means_model(), provider="directml")
+    pipe(photo())
+    session = weakref.ref(gpu.sessions.pop())
+    held = [pipe]
+    del pipe
+    dropping = threading.Thread(target=lambda: (held.clear(), gc.collect()), daemon=True)
+    with concurrent.futures.thread._global_shutdown_lock:
+        dropping.start()
+        dropping.join(20)
+        assert not dropping.is_alive()
+    means(identity_model(), provider="directml")(photo())  # waits its turn behind the release
+    gc.collect()
+    assert session() is None

@@ -16,13 +16,14 @@ from support import decode, json_lines, load, noise, pipeline, quadrants, write_
 import vxpipe as vx
 
 
+def running_threads():
+    return [t for t in threading.enumerate() if t.name in ("vxpipe-worker", "vxpipe-reader")]
+
+
 @pytest.fixture(autouse=True)
 def _no_thread_is_left():
     yield
-    ours = [
-        t for t in threading.enumerate() if t.name.startswith(("vxpipe-worker", "vxpipe-reader"))
-    ]
-    assert not ours
+    assert not running_threads()
 
 
 @pytest.fixture
@@ -160,6 +161,31 @@ def test_leaving_the_loop_stops_everything(jitter, history):
     for _ in pipeline(lambda x: history(jitter(x)), int, workers=4).stream(itertools.count()):
         break
     assert history.kernel.closed == 1
+
+
+def test_the_garbage_collector_may_close_an_iterator_from_a_worker():
+    holders, collected = [], threading.Event()
+
+    @vx.op
+    def collect(value: int) -> int:
+        if value == 1:
+            dropped.wait(20)
+            gc.collect()
+            collected.set()
+        return value
+
+    dropped = threading.Event()
+    gc.disable()
+    try:
+        holders += [holders, pipeline(collect, int, workers=1).stream(itertools.count())]
+        next(holders[1])
+        del holders
+        dropped.set()
+        assert collected.wait(20)
+    finally:
+        gc.enable()
+    for thread in running_threads():
+        thread.join(20)
 
 
 def test_closing_stops_an_iterator_that_is_still_held():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import threading
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from vxpipe.errors import ModelError, ProviderError
 from vxpipe.inference import nvidia
 from vxpipe.inference.cache import cache_folder
 from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
+from vxpipe.inference.work_queue import WorkQueue
 
 T = TypeVar("T")
 
@@ -25,9 +27,16 @@ PROVIDER_IDS = {
     "directml": "DmlExecutionProvider",
 }
 
-# DirectML crashes when two threads use it, even on separate sessions and reportedly even under a
-# lock, so everything that it does in this process happens on one thread.
-_directml_thread = ThreadPoolExecutor(1, "vxpipe-directml")
+_starting = threading.Lock()
+
+
+@cache
+def _directml_thread() -> WorkQueue:
+    """Where everything that DirectML does in this process happens.
+
+    It crashes when two threads use it, even on separate sessions and reportedly even under a lock.
+    """
+    return WorkQueue(1, "vxpipe-directml")
 
 
 @dataclass(frozen=True)
@@ -59,8 +68,12 @@ class Session:
         self._path = path
         self._provider = provider
         self._held: list[Any] = []
+        self._thread: WorkQueue | None = None
         if provider.name == "directml":
-            weakref.finalize(self, _release_on_directml_thread, self._held).atexit = False
+            with _starting:
+                self._thread = _directml_thread()
+            # The session is released on that thread too.
+            weakref.finalize(self, self._thread.submit, self._held.clear).atexit = False
         self._in_turn(lambda: self._open(threads, shapes or KnownShapes()))
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
@@ -73,9 +86,7 @@ class Session:
             ) from error
 
     def _in_turn(self, work: Callable[[], T]) -> T:
-        return (
-            _directml_thread.submit(work).result() if self._provider.name == "directml" else work()
-        )
+        return work() if self._thread is None else self._thread.submit(work).result()
 
     def _open(self, threads: int, shapes: KnownShapes) -> None:
         ort, provider = runtime(), self._provider
@@ -106,13 +117,6 @@ class Session:
                 "`vxpipe doctor` says why",
             )
         self._held.append(session)
-
-
-def _release_on_directml_thread(held: list[Any]) -> None:
-    try:
-        _directml_thread.submit(held.clear)
-    except RuntimeError:  # the interpreter is exiting, and that thread is gone
-        held.clear()
 
 
 def _provider_chain(

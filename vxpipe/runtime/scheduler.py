@@ -5,9 +5,11 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import closing
 from typing import Generic, TypeVar
+
+from vxpipe.inference.work_queue import WorkQueue
 
 T = TypeVar("T")
 
@@ -22,7 +24,7 @@ class Scheduler(Generic[T]):
     At most `2 * workers + 1` tasks are drawn and not yet consumed: one running and one waiting for
     each worker, and one being drawn. That is the back-pressure. An exception, from a task or from
     `tasks`, is raised where its result would have come. Once `stopping` is set no more are drawn;
-    those already drawn all run, so tasks that wait for each other never hang, and should return
+    tasks start in order and none is skipped, so one may wait for an earlier one. They should return
     early themselves.
     """
 
@@ -31,13 +33,20 @@ class Scheduler(Generic[T]):
     ) -> None:
         self._tasks = tasks
         self._stopping = stopping
-        self._room = threading.Semaphore(2 * workers + 1)
+        self._workers = workers
+        self._pool: WorkQueue | None = None
+        # A queue and no semaphore, so that `close` takes no lock: a finalizer may call it.
+        self._room: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._pending: queue.SimpleQueue[Future[T] | None] = queue.SimpleQueue()
-        self._pool = ThreadPoolExecutor(workers, "vxpipe-worker")
         # A daemon, because a caller's iterable may block for ever.
         self._feeder = threading.Thread(target=self._feed, name="vxpipe-reader", daemon=True)
 
     def results(self) -> Iterator[T]:
+        if self._stopping.is_set():
+            return
+        self._pool = WorkQueue(self._workers, "vxpipe-worker")
+        for _ in range(2 * self._workers + 1):
+            self._room.put(True)
         self._feeder.start()
         while not self._stopping.is_set():
             try:
@@ -46,16 +55,17 @@ class Scheduler(Generic[T]):
                 continue
             if future is None or not self._finishes(future):
                 return
-            self._room.release()
+            self._room.put(True)
             yield future.result()
 
     def close(self) -> None:
         """Stop, and wait for the tasks that are running."""
         self._stopping.set()
-        self._room.release()
+        self._room.put(False)
         # The garbage collector may close an abandoned iterator from one of these very threads.
         can_wait = not threading.current_thread().name.startswith("vxpipe-")
-        self._pool.shutdown(wait=can_wait)
+        if self._pool is not None:
+            self._pool.finish(wait=can_wait)
         if can_wait and self._feeder.is_alive():
             self._feeder.join(_FEEDER_GRACE_SECONDS)
 
@@ -68,9 +78,10 @@ class Scheduler(Generic[T]):
         return False
 
     def _feed(self) -> None:
+        assert self._pool is not None
         try:
             with closing(self._tasks):
-                while self._room.acquire() and not self._stopping.is_set():
+                while self._room.get() and not self._stopping.is_set():
                     task = next(self._tasks, None)
                     if task is None:
                         break
