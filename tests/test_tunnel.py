@@ -200,3 +200,9 @@ def test_geometry_survives_a_model_an_op_and_a_second_tunnel():
 def test_settings_that_cannot_be_meant(settings, words):
     with pytest.raises(vx.Error, match=words):
         sampled(quadrants(), **settings)
+
+
+@pytest.mark.parametrize("op", ["image_to_tensor", "draw"])
+def test_deeper_images_are_refused(op):
+    with pytest.raises(vx.Error, match="8 bits a sample, got image s16"):
+        vx.call(op, np.zeros((4, 4), np.int16))

@@ -17,6 +17,7 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 50
 
 _WINDOWS_PATH = re.compile(r'"(?:[A-Za-z]:\\|\.*\\\\?\w+\\|[^"]*\\[^"]*\.\w{1,5}")')
+PLAIN_SPACES = "replace the non-breaking spaces with plain ones"
 _USE_SLASHES = "write the path with forward slashes, or in single quotes"
 
 
@@ -170,10 +171,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, name: str) -> Problem:
         fix = "replace the tabs with spaces"
     elif line.rstrip().endswith(": -"):
         fix = "write stdout, or '-' in quotes"
-    elif "```" in mark.buffer:
-        fix = "remove the lines with ```"
-    elif "\xa0" in mark.buffer:
-        fix = "replace the non-breaking spaces with plain ones"
+    elif "\xa0" in line:
+        fix = PLAIN_SPACES
     elif "double-quoted" in context and "escape" in problem:
         fix = _USE_SLASHES
     elif re.search(r"\$\{|\{(stem|name|frame)\b(?!: )", line) or "alias" in problem + context:
@@ -181,4 +180,9 @@ def _syntax_problem(error: yaml.MarkedYAMLError, name: str) -> Problem:
     elif ("flow" in context or "quoted" in context) and error.context_mark is not None:
         fix = f"close the bracket or quote opened on line {error.context_mark.line + 1}"
         fix += ", and check its commas"
+    # Last, because these may lie anywhere in the file, and be harmless there.
+    elif "```" in mark.buffer:
+        fix = "remove the lines with ```"
+    elif "\xa0" in mark.buffer:
+        fix = PLAIN_SPACES
     return Problem(f"not valid YAML: {problem}", fix, Location(name, mark.line + 1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.document import Block, Items, read_document
+from vxpipe.config.document import PLAIN_SPACES, Block, Items, read_document
 from vxpipe.config.scalars import as_text
 from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show, suggest
 
@@ -41,7 +41,7 @@ def read_pipeline_file(path: Path, extending: tuple[Path, ...] = ()) -> Pipeline
     for key in top.keys() - set(TOP_KEYS):
         fix = suggest(key, TOP_KEYS, "top-level keys")
         if "\xa0" in key:
-            fix = "replace the non-breaking spaces with plain ones"
+            fix = PLAIN_SPACES
         problems.append(Problem(f"unknown key {show(key)}", fix, top.locations[key]))
 
     merged = PipelineFile([], {name: Block() for name in SECTIONS}, [], [])
@@ -67,13 +67,18 @@ def listed(value: Any, location: Location) -> list[tuple[Any, Location]]:
     return [(item, location) for item in (value if isinstance(value, list) else [value])]
 
 
+def suggest_file(missing: Path) -> str:
+    """The fix for a pipeline file that is not there."""
+    return suggest(missing.name, [f.name for f in missing.parent.glob("*.y*ml")], "files there")
+
+
 def _read_base(top: Block, path: Path, extending: tuple[Path, ...]) -> PipelineFile:
     location = top.locations["extends"]
     if not isinstance(name := as_text(top["extends"]), str):
         raise GraphError([Problem.of(Mismatch("one file", show(name), about="extends"), location)])
     base = path.parent / os.path.expanduser(name)
     if not base.is_file():
-        fix = suggest(base.name, [file.name for file in base.parent.glob("*.y*ml")], "files there")
+        fix = suggest_file(base)
         raise GraphError([Problem(f"extends: there is no file {shorten(base)}", fix, location)])
     if base.resolve() in extending:
         raise GraphError([Problem(f"extends: {name} leads back to this file", "", location)])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.config.document import Block
-from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file
+from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file, suggest_file
 from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import Text, as_numbers, as_text, plain, reads_environment
 from vxpipe.config.substitution import Params
@@ -187,8 +187,7 @@ class _Reader:
     def _included(self, path: Path) -> Op[..., Any]:
         """Another pipeline as an op: its inputs, params and outputs, without sources or sinks."""
         if not path.is_file():
-            fix = suggest(path.name, [f.name for f in path.parent.glob("*.y*ml")], "files there")
-            raise Error(f"there is no file {shorten(path)}", fix)
+            raise Error(f"there is no file {shorten(path)}", suggest_file(path))
         if path.resolve() in self._including:
             raise Error(f"{shorten(path)} includes itself", "break the loop")
         file = read_pipeline_file(path)

@@ -12,13 +12,13 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes, Detections, Predictions
 from vxpipe.data.types import ImageType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.drawing.canvas import Canvas, Color, Rectangle, canvas_format
+from vxpipe.ops.rules import require_8_bits
 
 _PANEL: Color = (24, 24, 28)
 _WHITE: Color = (255, 255, 255)
@@ -28,8 +28,7 @@ _GOLDEN_RATIO = 0.618034
 
 
 def _drawn_type(image: ImageType, *results: ValueType, font: Path | None) -> ImageType:
-    if image.format is not None and FORMATS[image.format].dtype != "uint8":
-        raise Mismatch("an image with 8 bits a sample", image, "convert it to u8 first", about="in")
+    require_8_bits(image)
     if font is not None:
         from PIL import ImageFont
 

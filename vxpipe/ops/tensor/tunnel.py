@@ -10,7 +10,6 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Layout, Order, PixelCoding, Tensor
@@ -19,6 +18,7 @@ from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.inference.model import picture_axes
 from vxpipe.ops.parameter_types import PerChannel, Size
+from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.tensor.fitting import CropRounding, Fit, place
 from vxpipe.ops.tensor.sampling import Interpolation, Sampler
 
@@ -42,8 +42,7 @@ def _tensor_type(
     mean: PerChannel,
     std: PerChannel,
 ) -> TensorType:
-    if image.format is not None and FORMATS[image.format].dtype != "uint8":
-        raise Mismatch("an image with 8 bits a sample", image, "convert it to u8 first", about="in")
+    require_8_bits(image)
     if fit == "pad" and crop_fraction != 1:
         raise Mismatch("1 with `fit: pad`", crop_fraction, "use `fit: crop`", about="crop_fraction")
     if not all(0 <= level <= 255 for level in _per_channel("fill", fill, order)):
