@@ -1,15 +1,18 @@
-# Boxes around objects. Bring a YOLOX export:
-#   vxpipe run pipelines/detect.yaml --set model=yolox_nano.onnx -i street.mp4
+# Boxes around objects. The default is DETR on a picture 320 pixels high, which a CPU can bear;
+# zoo:detr-resnet-50 looks at 800, as its authors do. Or bring your own export:
+#   vxpipe run pipelines/detect.yaml --set model=yolo11n.onnx -i street.mp4
 version: 1
 params:
-  model: null
+  model: zoo:detr-resnet-50-320
   family: null       # null: recognise it from the model
   threshold: null    # null: the family's own
   iou: null
+  classes: null      # null: all. Or as in [person, car]
 inputs:
   frame: ../samples/tour.mp4
 nodes:
-  objects: {op: detect, in: frame, model: $model, family: $family, threshold: $threshold, iou: $iou}
+  objects: {op: detect, in: frame, model: $model, family: $family, threshold: $threshold, iou: $iou,
+            classes: $classes}
   view:    {op: draw, in: [frame, objects]}
 outputs:
   objects: out/{stem}-objects.jsonl

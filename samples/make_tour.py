@@ -1,4 +1,4 @@
-"""Makes samples/tour.mp4: a slow zoom into each of the photos beside this file."""
+"""Makes samples/tour.mp4 and the clip of `vxpipe init`: zooms into the photos beside this file."""
 
 from __future__ import annotations
 
@@ -11,18 +11,19 @@ import PIL.Image
 import vxpipe as vx
 
 HERE = Path(__file__).parent
-WIDTH, HEIGHT, FRAMES_EACH = 640, 480, 45
+WIDTH, HEIGHT = 640, 480
 # The photo, the point to zoom towards, and the share of its width seen first and last.
-SHOTS = [
+TOUR = [
     ("chelsea.png", (0.5, 0.5), 0.88, 0.76),
     ("coffee.png", (0.48, 0.48), 0.88, 0.74),
 ]
+STARTER = [("astronaut.png", (0.3, 0.0), 1.0, 0.97)]
 
 
-def frames() -> Iterator[np.ndarray]:
-    for name, (across, down), first, last in SHOTS:
+def frames(shots: list, frames_each: int) -> Iterator[np.ndarray]:
+    for name, (across, down), first, last in shots:
         photo = PIL.Image.open(HERE / "photos" / name)
-        for share in np.linspace(first, last, FRAMES_EACH):
+        for share in np.linspace(first, last, frames_each):
             width = share * photo.width
             height = width * HEIGHT / WIDTH
             left, top = across * (photo.width - width), down * (photo.height - height)
@@ -33,4 +34,6 @@ def frames() -> Iterator[np.ndarray]:
 if __name__ == "__main__":
     graph = vx.Graph()
     graph.output("tour", graph.input("picture"))
-    vx.compile(graph).run(frames(), outputs={"tour": HERE / "tour.mp4"})
+    pipe = vx.compile(graph)
+    pipe.run(frames(TOUR, 45), outputs={"tour": HERE / "tour.mp4"})
+    pipe.run(frames(STARTER, 6), outputs={"tour": HERE.parent / "vxpipe/cli/sample.mp4"})

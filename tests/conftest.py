@@ -20,9 +20,10 @@ settings.load_profile("vxpipe")
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """Each test works in its own folder, and the ops that it declares end with it."""
+    """Each test works in its own folder, and the ops and families that it declares end with it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_ops", registry.all())
+    monkeypatch.setattr(registry, "families", dict(registry.families))
 
 
 _DATA = os.environ.get("VXPIPE_TEST_DATA") and Path(os.environ["VXPIPE_TEST_DATA"]).resolve()

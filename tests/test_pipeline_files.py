@@ -104,7 +104,7 @@ def test_yaml_traps_give_what_was_meant(echo, line, meant):
         ("\tcount: 1", "replace the tabs"),
         ("text: ${env.VXPIPE_UNSET}", "VXPIPE_UNSET is not set"),
         ("text: !!python/name:os.getcwd x", "means nothing here"),
-        ("each: things", "reserved"),
+        ("on_error: skip", "reserved"),
     ],
 )
 def test_or_else_a_message_at_the_line(echo, line, words):

@@ -39,7 +39,7 @@ def test_all_errors_come_at_once_each_at_its_line():
           c: {op: infer, in: frame, model: means.onnx}
           d: {op: infer, in: b, model: mean.onnx}
           e: {op: top_k, in: a, k: 0}
-          f: {op: draw, in: [frame, b]}
+          f: {op: redact, in: [frame, b]}
           g: {op: classify, in: frame}
           h: {op: top_k, in: [a, a]}
           i: {op: top_k, in: $nope, k: many}

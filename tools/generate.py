@@ -23,13 +23,21 @@ STUB_HEAD = """\
 # mypy: disable-error-code="overload-overlap"
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike, NDArray
 
 from vxpipe import Classes, Detections, Image, Tensor, Value
+from vxpipe.data.counts import Totals
 
 _Provider: TypeAlias = str | Mapping[str, Any]
+
+class _NodeKeys(TypedDict, total=False):
+    provider: _Provider
+    attrs: Mapping[str, Any]
+    each: Value | Mapping[str, Any]
+    when: Value
+    every: int
 
 def __getattr__(name: str) -> Any: ...  # the ops of plugins
 """
@@ -50,6 +58,8 @@ def hint(annotation: Any) -> str:
         return " | ".join(map(hint, arguments))
     if origin is Literal:
         return f"Literal{list(arguments)}"
+    if origin is tuple:
+        return f"tuple[{', '.join(map(hint, arguments))}]"
     special = {Path: "str | PathLike[str]", type(None): "None", object: "Any"}
     return special.get(annotation) or annotation.__name__
 
@@ -59,39 +69,46 @@ def data_hint(port: Port) -> str:
     return " | ".join([*map(hint, port.kinds), *arrays])
 
 
-def stub_function(op: vx.Op[..., Any], *, in_graph: bool) -> str:
+def stub_function(op: vx.Op[..., Any], use: Literal["now", "each", "graph"]) -> str:
+    """The signature for a call on data, on the crops of data, or on graph values."""
     arguments = []
     for port in op.inputs:
         kinds = data_hint(port)
-        if in_graph:
+        if use == "graph":
             kinds = "Value" if len(op.inputs) == 1 and not port.variadic else f"Value | {kinds}"
         if op.interface:
             kinds += f" | Mapping[str, {kinds}]"
         default = "" if port.required or port.variadic else " | None = None"
         arguments.append(f"{'*' * port.variadic}{port.name}: {kinds}{default}")
-    if not any(port.variadic for port in op.inputs):
+    if not any(port.variadic for port in op.inputs) and (op.params or use != "graph"):
         arguments.append("*")
     for p in op.params.values():
         default = "" if p.required else " = ..." if p.default is NO_DEFAULT else f" = {p.default!r}"
         arguments.append(f"{p.name}: {hint(p.annotation)}{default}")
-    arguments.append("provider: _Provider = ...")
-    if in_graph:
-        arguments.append("attrs: Mapping[str, Any] = ...")
-    returns = "Value" if in_graph else hint(op.outputs[0].kinds[0])
-    if op.interface or len(op.outputs) > 1:
+    returns = {"now": hint(op.outputs[0].kinds[0]), "each": "Detections", "graph": "Value"}[use]
+    if use != "each" and (op.interface or len(op.outputs) > 1):
         returns = "Any"
+    if use == "each":
+        arguments.append("each: Detections | Mapping[str, Any]")
     if op.interface:
-        arguments.append(f"**named: Value | {data_hint(op.inputs[0])}")
-    return f'def {op.name}({", ".join(arguments)}) -> {returns}:\n    """{op.doc}"""\n'
+        arguments.append("**named: Any")
+    else:
+        arguments.append(
+            "**keys: Unpack[_NodeKeys]" if use == "graph" else "provider: _Provider = ..."
+        )
+    doc = "..." if use == "each" else f'"""{op.doc}"""'
+    return f"def {op.name}({', '.join(arguments)}) -> {returns}:\n    {doc}\n"
 
 
 def stub(ops: list[vx.Op[..., Any]]) -> str:
     text = STUB_HEAD
     for op in ops:
-        if op.inputs and not op.interface:
-            text += "".join(f"@overload\n{stub_function(op, in_graph=g)}" for g in (False, True))
-        else:
-            text += stub_function(op, in_graph=bool(op.inputs))
+        if not op.inputs or op.interface or op.stateful:
+            text += stub_function(op, "graph" if op.inputs else "now")
+            continue
+        text += f"@overload\n{stub_function(op, 'now')}@overload\n{stub_function(op, 'graph')}"
+        if vx.Image in op.inputs[0].kinds:
+            text += f"@overload\n{stub_function(op, 'each')}"
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", str(STUB)]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 

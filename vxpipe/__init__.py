@@ -7,9 +7,10 @@ import os as _os
 
 from vxpipe import ops
 from vxpipe.api import compile, load, to_yaml
+from vxpipe.data.detections import Detections
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes, Detections
+from vxpipe.data.predictions import Classes
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType, ValueType
 from vxpipe.errors import (
@@ -26,15 +27,18 @@ from vxpipe.errors import (
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.op import Op, call, get_op, list_ops, op
 from vxpipe.graph.value import Value
+from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report, Result
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Candidates",
     "Classes",
     "Detections",
     "Error",
+    "Family",
     "Geometry",
     "Graph",
     "GraphError",
@@ -58,6 +62,7 @@ __all__ = [
     "ValueType",
     "call",
     "compile",
+    "family",
     "get_op",
     "list_ops",
     "load",

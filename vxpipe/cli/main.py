@@ -125,6 +125,28 @@ def check(
 
 
 @app.command()
+def init(
+    model: Annotated[
+        str,
+        typer.Argument(metavar="MODEL", help="A path, hf://... or zoo:NAME.", show_default=False),
+    ],
+    source: Annotated[
+        str | None,
+        typer.Option("-i", "--input", metavar="SOURCE", help="Default: a short sample clip."),
+    ] = None,
+    family: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a detector that could be of several.")
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Print a pipeline for a model."""
+    from vxpipe.cli.starter import starter_pipeline  # imports the ops
+
+    with exiting_on_error(ExitStatus.BAD_USE):
+        print(starter_pipeline(model, source, family, _import_plugins(plugins)))
+
+
+@app.command()
 def ops(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", show_default=False)] = None,
     plugins: Plugins = None,
@@ -151,9 +173,8 @@ def doctor() -> None:
     raise typer.Exit(ExitStatus.FAILED if any(f.state == "broken" for f in findings) else 0)
 
 
-def _import_plugins(plugins: list[str] | None) -> None:
-    for plugin in plugins or ():
-        import_plugin(plugin, Path.cwd())
+def _import_plugins(plugins: list[str] | None) -> list[str]:
+    return [import_plugin(plugin, Path.cwd()) for plugin in plugins or ()]
 
 
 def main() -> None:

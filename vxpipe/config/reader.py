@@ -16,6 +16,7 @@ from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
 from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
+from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output, check_name
 from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
@@ -26,7 +27,6 @@ from vxpipe.media.sources import SOURCE_OPTIONS
 from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
 
 RUNTIME_KEYS = ("provider", "workers")
-_LATER_KEYS = ("each", "when", "every", "on_error")
 
 
 def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = None) -> Graph:
@@ -77,7 +77,7 @@ class _Reader:
     def _note_misspelt_overrides(self) -> None:
         """Under `extends`, a wrong name would add something idle and replace nothing."""
         graph = self._graph
-        references = [value for node in graph.nodes.values() for value in node.inputs.values()]
+        references = [value for node in graph.nodes.values() for value in node._references]
         references += [output.value for output in graph.outputs.values()]
         used = {"params": self._params.used, "inputs": {r.partition(".")[0] for r in references}}
         for section, name in self._file.added:
@@ -174,7 +174,15 @@ class _Reader:
             if not isinstance(value, dict):
                 raise Mismatch("a mapping", show(value), about="attrs")
             node.attrs = plain(value)
-        elif key in _LATER_KEYS:
+        elif key == "each":
+            node.each = _each(value)
+        elif key == "when":
+            node.when = _name(value, "when")
+        elif key == "every":
+            node.every = plain(as_numbers(value))
+            if reads_environment(value):
+                self._graph._unresolved[node.name, key] = plain(value)
+        elif key == "on_error":
             raise Error(f"`{key}` is reserved, and this version does not support it", "remove it")
         elif node.definition is not None and node.definition.subgraph is not None:
             node.given[key] = value  # the included file's own nodes say how to read it
@@ -232,6 +240,22 @@ def _references(value: Any) -> dict[int | str, str]:
     if not all(isinstance(reference, str) for reference in references.values()):
         raise Mismatch("a name, a list of names, or names by port", show(plain(value)), about="in")
     return {key: str(reference) for key, reference in references.items()}
+
+
+def _name(value: Any, key: str) -> str | None:
+    if isinstance(value, dict | list):
+        raise Mismatch("the name of one value", show(plain(value)), about=key)
+    return None if value is None else str(as_text(value))
+
+
+def _each(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {} if value is None else {"of": _name(value, "each")}
+    if value.get("of") is None:
+        fix = "write it as in {of: tracks, once_per_track: true}"
+        raise Mismatch("the detections under `of`", show(plain(value)), fix, about="each")
+    options = {key: interpret(item, EACH_OPTIONS.get(key)) for key, item in value.items()}
+    return options | {"of": _name(value["of"], "each")}
 
 
 def _provider(value: Any) -> Any:

@@ -7,9 +7,11 @@ from typing import Any
 
 from vxpipe.config.layers import VERSION
 from vxpipe.data.types import KINDS
+from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
+from vxpipe.graph.signature import NODE_KEYS
 from vxpipe.inference.providers import PROVIDER_NAMES
 from vxpipe.media.sinks.formats import SINK_FORMATS
 from vxpipe.media.sources import SOURCE_OPTIONS
@@ -31,11 +33,15 @@ def pipeline_schema() -> dict[str, Any]:
         _object({"name": _TEXT, "device_id": {"type": "integer"}, "options": {"type": "object"}}),
         _PARAM,
     )
+    each = {"of": _TEXT} | {name: _parameter(option) for name, option in EACH_OPTIONS.items()}
     node = {
         "type": "object",
         "properties": {
             "op": _any_of({"enum": list(ops)}, {"type": "string", "pattern": r"\.ya?ml$"}, _PARAM),
             "in": _any_of(_TEXT, _list(_TEXT), _by_name(_TEXT)),
+            "each": _any_of(_TEXT, _object(each) | {"required": ["of"]}, _NULL),
+            "when": _any_of(_TEXT, _NULL),
+            "every": _any_of({"type": "integer", "minimum": 1}, _PARAM, _NULL),
             "provider": provider,
             "attrs": {"type": "object"},
         },
@@ -79,7 +85,7 @@ def pipeline_schema() -> dict[str, Any]:
 
 
 def _node(op: Op[..., Any]) -> dict[str, Any]:
-    framework: dict[str, Any] = {key: {} for key in ("op", "in", "provider", "attrs")}
+    framework: dict[str, Any] = {key: {} for key in NODE_KEYS if key != "on_error"}
     params = {name: _parameter(parameter) for name, parameter in op.params.items()}
     return {"description": op.doc, **_object(framework | params)}
 

@@ -75,6 +75,18 @@ def write_graph(graph: Graph, folder: Path | None) -> str:
     return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
+def one_line(value: Any) -> str:
+    """`value` as it is written after a key."""
+    text = yaml.dump(
+        [_data(value)],
+        Dumper=_Dumper,
+        default_flow_style=True,
+        allow_unicode=True,
+        width=sys.maxsize,
+    )
+    return text.strip()[1:-1]
+
+
 class _Writer:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -101,7 +113,13 @@ class _Writer:
                     written[key] = self.path(absolute(value))
                 else:
                     written[key] = self.path(value) if node._names_file(key) else _data(value)
-            framework = {"provider": node.provider, "attrs": node.attrs}
+            framework = {
+                "each": node.each["of"] if len(node.each) == 1 else node.each,
+                "when": node.when,
+                "every": node.every,
+                "provider": node.provider,
+                "attrs": node.attrs,
+            }
             written |= {key: _data(value) for key, value in framework.items() if value}
         except Mismatch as error:
             raise Error(f"node '{node.name}': {error.message}", error.fix) from None

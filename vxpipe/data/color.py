@@ -57,6 +57,16 @@ def yuv_to_rgb(tags: Tags) -> Array:
     return read_only(np.linalg.inv(rgb_to_yuv(tags)))
 
 
+def plane_levels(format: PixelFormat, tags: Tags, rgb: Sequence[float]) -> list[tuple[int, ...]]:
+    """A colour as the samples of one pixel in each plane. Not for yuyv and uyvy."""
+    if format.model == "yuv":
+        y, u, v = (rgb_to_yuv(tags)[:3] @ (*rgb, 1)).round().clip(0, 255).astype(int).tolist()
+        interleaved = {"nv12": [(y,), (u, v)], "nv21": [(y,), (v, u)]}
+        return list(interleaved.get(format.name, [(y,), (u,), (v,)]))
+    levels = tuple(map(round, rgb))
+    return [(levels[::-1] if format.name == "bgr" else (*levels, 255))[: format.channels[0]]]
+
+
 def convert_rgb(pixels: Array, source: str, target: str) -> Array:
     """Convert among rgb, bgr, rgbx and u8. Grey is OpenCV's and Pillow's weighted sum."""
     return pixels if source == target else cv2.cvtColor(pixels, _RGB_CONVERSIONS[source, target])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,8 @@ class Geometry:
     """3x3, from this grid to the source's, in homogeneous coordinates."""
     size: tuple[int, int]
     source_size: tuple[int, int]
+    _crop: tuple[float, ...] | None = field(default=None, repr=False)
+    """The box of the source that the picture was cut down to."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "matrix", read_only(np.asarray(self.matrix, np.float64)))
@@ -40,11 +43,23 @@ class Geometry:
         """The geometry of a `size` picture in which point p of this one is `p * scale + offset`."""
         (sx, sy), (dx, dy) = scale, offset
         back = np.array([[1 / sx, 0, -dx / sx], [0, 1 / sy, -dy / sy], [0, 0, 1]])
-        return Geometry(self.matrix @ back, size, self.source_size)
+        return Geometry(self.matrix @ back, size, self.source_size, self._crop)
 
     def resized(self, size: tuple[int, int]) -> Geometry:
         """The geometry of this picture stretched to `size`."""
         return self.then(size, scale=(size[0] / self.size[0], size[1] / self.size[1]))
+
+    def cropped(self, box: Sequence[int]) -> Geometry:
+        """The geometry of the part x1, y1, x2, y2 of this picture. Results are clipped to it."""
+        x1, y1, x2, y2 = box
+        low, high = self.bounds[[0, 1, 0, 1]], self.bounds[[2, 3, 2, 3]]
+        crop = tuple(self.boxes_to_source(box)[0].clip(low, high).tolist())
+        return replace(self.then((x2 - x1, y2 - y1), offset=(-x1, -y1)), _crop=crop)
+
+    @property
+    def bounds(self) -> Array:
+        """The source box that results can lie in: the frame, or what crops have left of it."""
+        return np.array(self._crop or (0, 0, *self.source_size), np.float64)
 
     def to_source(self, points: ArrayLike) -> Array:
         """Map `(..., 2)` points, x first, to source pixels."""

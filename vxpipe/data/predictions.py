@@ -1,4 +1,4 @@
-"""What models answer: ranked classes and detected objects, as parallel arrays."""
+"""What models answer: rows with a class and a score, as parallel arrays."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.errors import Mismatch, show
+from vxpipe.errors import Mismatch, show, suggest
 
 MAX_CLASS_ID = 1_000_000
 
@@ -39,8 +39,7 @@ class Predictions:
 
     def __getitem__(self, rows: int | slice | ArrayLike) -> Self:
         """Select rows by mask, indices or slice."""
-        selected = np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
-        return self._with_columns(lambda column: column[selected])
+        return self._select(np.atleast_1d(np.arange(len(self))[rows]))  # type: ignore[index]
 
     def __iter__(self) -> Iterator[Self]:
         return (self[row] for row in range(len(self)))
@@ -48,14 +47,17 @@ class Predictions:
     def copy(self) -> Self:
         return self._with_columns(np.copy)
 
+    def _select(self, rows: Array) -> Self:
+        return self._with_columns(lambda values: values[rows])
+
     def _shared(self) -> Self:
         return self._with_columns(read_only)
 
     def _with_columns(self, change: Callable[[Array], Array]) -> Self:
         changed = copy.copy(self)
         for name in self._columns:
-            if (column := getattr(self, name)) is not None:
-                setattr(changed, name, change(column))
+            if (values := getattr(self, name)) is not None:
+                setattr(changed, name, change(values))
         return changed
 
     def __repr__(self) -> str:
@@ -75,8 +77,8 @@ class Classes(Predictions):
         scores: ArrayLike,
         names: Sequence[str] | Mapping[int, str] | None = None,
     ) -> None:
-        self.class_ids = _column("class_ids", class_ids, np.int64, (np.size(class_ids),))
-        self.scores = _column("scores", scores, np.float32, self.class_ids.shape)
+        self.class_ids = column("class_ids", class_ids, np.int64, (np.size(class_ids),))
+        self.scores = column("scores", scores, np.float32, self.class_ids.shape)
         self.names = None if names is None else class_names(names)
 
     def to_list(self) -> list[dict[str, Any]]:
@@ -87,55 +89,6 @@ class Classes(Predictions):
                 self.class_ids.tolist(), self.labels, self.scores.tolist(), strict=True
             )
         ]
-
-
-class Detections(Predictions):
-    """Objects in a frame; zero rows when there are none.
-
-    Attributes:
-        boxes: `(N, 4)` as x1, y1, x2, y2 in upright source pixels.
-        scores: 1 if not given.
-        class_ids: 0 if not given.
-        track_ids: None until something tracks them.
-    """
-
-    _columns = (*Predictions._columns, "boxes", "track_ids")
-
-    def __init__(
-        self,
-        *,
-        boxes: ArrayLike = (),
-        scores: ArrayLike | None = None,
-        class_ids: ArrayLike | None = None,
-        track_ids: ArrayLike | None = None,
-        names: Sequence[str] | Mapping[int, str] | None = None,
-    ) -> None:
-        self.boxes = _column("boxes", boxes, np.float32, (None, 4))
-        rows = (len(self.boxes),)
-        self.scores = _column(
-            "scores", np.ones(rows) if scores is None else scores, np.float32, rows
-        )
-        self.class_ids = _column(
-            "class_ids", np.zeros(rows) if class_ids is None else class_ids, np.int64, rows
-        )
-        self.track_ids = (
-            None if track_ids is None else _column("track_ids", track_ids, np.int64, rows)
-        )
-        self.names = None if names is None else class_names(names)
-
-    def to_list(self) -> list[dict[str, Any]]:
-        """The rows as they appear in JSON lines."""
-        boxes = self.boxes.astype(np.float64).round(2).tolist()
-        rows = [
-            {"box": box, "score": round(score, 6), "class_id": class_id, "label": label}
-            for box, score, class_id, label in zip(
-                boxes, self.scores.tolist(), self.class_ids.tolist(), self.labels, strict=True
-            )
-        ]
-        if self.track_ids is not None:
-            for row, track_id in zip(rows, self.track_ids.tolist(), strict=True):
-                row["track_id"] = track_id
-        return rows
 
 
 def class_names(given: Any) -> tuple[str, ...]:
@@ -153,15 +106,29 @@ def class_names(given: Any) -> tuple[str, ...]:
     return tuple(given)
 
 
-def _column(name: str, values: ArrayLike, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
+def class_ids_of(wanted: Sequence[str | int], names: Sequence[str] | None) -> list[int]:
+    """The ids of classes that are given by name or by id."""
+    ids = []
+    for one in wanted:
+        matches = [class_id for class_id, name in enumerate(names or ()) if name == one]
+        if isinstance(one, int) and one >= 0 and (names is None or one < len(names)):
+            matches = [one]
+        if not matches:
+            fix = suggest(one, names, "classes") if names else "give class ids, or add `labels`"
+            raise Mismatch("a class that the model has", show(one), fix, about="classes")
+        ids += matches
+    return ids
+
+
+def column(name: str, values: ArrayLike, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
     try:
-        column = np.asarray(values, dtype)
+        array = np.asarray(values, dtype)
     except (TypeError, ValueError):
         raise Mismatch("an array of numbers", show(values), about=name) from None
-    if column.shape == (0,):
-        column = column.reshape(0, *(size or 0 for size in shape[1:]))
-    if column.ndim != len(shape) or any(
-        wanted not in (None, size) for wanted, size in zip(shape, column.shape, strict=True)
+    if array.shape == (0,):
+        array = array.reshape(0, *(size or 0 for size in shape[1:]))
+    if array.ndim != len(shape) or any(
+        wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
     ):
-        raise Mismatch(f"shape {str(shape).replace('None', 'N')}", column.shape, about=name)
-    return column
+        raise Mismatch(f"shape {str(shape).replace('None', 'N')}", array.shape, about=name)
+    return array

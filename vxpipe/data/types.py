@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from vxpipe.data.counts import Events, Totals
+from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes, Detections
+from vxpipe.data.predictions import Classes
 from vxpipe.data.tensor import Layout, Tensor
+from vxpipe.errors import Mismatch
 
 KINDS: dict[str, type] = {
     "image": Image,
@@ -25,7 +28,8 @@ KINDS: dict[str, type] = {
 
 
 def kind_name(kind: type) -> str:
-    return next((name for name, known in KINDS.items() if known is kind), kind.__name__)
+    named = KINDS | {"events": Events, "totals": Totals}
+    return next((name for name, known in named.items() if known is kind), kind.__name__)
 
 
 def is_kind(kind: type, accepted: tuple[type, ...]) -> bool:
@@ -42,7 +46,7 @@ class ValueType:
     def admits(self, actual: ValueType) -> bool:
         """Whether `actual` agrees with everything that this description knows."""
         return is_kind(actual.kind, (self.kind,)) and all(
-            _agrees(known, getattr(actual, name))
+            _agrees(known, getattr(actual, name, None))
             for name, known in vars(self).items()
             if name != "kind"
         )
@@ -76,6 +80,30 @@ class TensorType(ValueType):
     def __str__(self) -> str:
         shape = None if self.shape is None else str(list(self.shape)).replace("None", "?")
         return " ".join(filter(None, ["tensor", self.dtype, shape, self.layout]))
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionsType(ValueType):
+    """What verify knows of detections beyond their kind. It equals `ValueType(Detections)`."""
+
+    kind: type = field(default=Detections, init=False, repr=False)
+    tracked: bool | None = None
+    names: tuple[str, ...] | None = field(default=None, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ValueType) and other.kind is Detections
+
+    __hash__ = ValueType.__hash__
+
+
+def require_tracks(objects: ValueType | Detections, about: str) -> None:
+    if isinstance(objects, Detections):
+        is_untracked = objects.track_ids is None and len(objects) > 0
+    else:
+        is_untracked = isinstance(objects, DetectionsType) and objects.tracked is False
+    if is_untracked:
+        fix = "put a track node after the detector, and use its value"
+        raise Mismatch("detections with track ids", "untracked ones", fix, about=about)
 
 
 def type_of_kind(kind: type) -> ValueType:

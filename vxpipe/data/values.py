@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
+from vxpipe.data.detections import Detections
 from vxpipe.data.formats import FORMATS
+from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes, Detections, Predictions
+from vxpipe.data.predictions import Classes, Predictions
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Mismatch
 
@@ -39,6 +41,19 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, Image | Tensor | Predictions):
         return value.copy()
     return copy.deepcopy(value)
+
+
+def inheriting(value: Any, inputs: Sequence[Any]) -> Any:
+    """`value`, with what it does not know of its source frame taken from what it was made of."""
+    if isinstance(value, Image):
+        origin = next((given for given in inputs if isinstance(given, Image)), None)
+        return value if origin is None else value._inheriting(origin)
+    if isinstance(value, Detections) and value.source_size is None:
+        for given in inputs:
+            known = given.geometry if isinstance(given, Image | Tensor) else given
+            if isinstance(known, Geometry | Detections) and known.source_size is not None:
+                return value._with(source_size=known.source_size)
+    return value
 
 
 def as_array(value: Any) -> Array:
@@ -69,3 +84,10 @@ def to_json(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {f.name: to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
     raise Mismatch("a value that JSON can hold", type(value).__name__)
+
+
+def attribute_json(value: Any) -> Any:
+    """As `to_json`, but the pictures that a cascade attached are left out."""
+    if isinstance(value, Mapping):
+        return {str(k): attribute_json(v) for k, v in value.items() if not isinstance(v, Image)}
+    return to_json(value)

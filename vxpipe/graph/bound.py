@@ -13,7 +13,7 @@ import numpy as np
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, type_of, type_of_kind
-from vxpipe.data.values import as_array, owned, shared, snapshot
+from vxpipe.data.values import as_array, inheriting, owned, shared, snapshot
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.signature import Port
@@ -80,24 +80,36 @@ class BoundOp:
         }
         return self.op.kernel(**params)
 
-    def run(self, inputs: Sequence[Any], state: Any = None) -> list[Any]:
-        """Compute the outputs from read-only `inputs`."""
+    def run(
+        self, inputs: Sequence[Any], state: Any = None, facts: Mapping[str, Any] | None = None
+    ) -> list[Any]:
+        """Compute the outputs from read-only `inputs`. `facts` go to an op with state."""
         expected = self._expected(*map(type_of, inputs))
         arguments = _as_declared(self.inputs, inputs)
         if state is None:
             result = self.apply(self.op.kernel, arguments, self.params)
         else:
-            result = self.apply(state, arguments, {})
-        results = self.unpack(result)
-        origin = next((value for value in inputs if isinstance(value, Image)), None)
-        for index, (port, promised) in enumerate(zip(self.outputs, expected, strict=True)):
-            value = results[index] = as_value(results[index], port)
+            result = self.apply(state, arguments, facts or {})
+        return self._checked(result, expected, inputs)
+
+    def run_batch(self, calls: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        """As `run` on the inputs of each call, but together if the op can do that."""
+        if self.op.batched is None:
+            return [self.run(inputs) for inputs in calls]
+        expected = [self._expected(*map(type_of, inputs)) for inputs in calls]
+        return list(map(self._checked, self.op.batched(calls, **self.params), expected, calls))
+
+    def _checked(
+        self, result: Any, expected: Sequence[ValueType], inputs: Sequence[Any]
+    ) -> list[Any]:
+        values = []
+        for data, port, promised in zip(self.unpack(result), self.outputs, expected, strict=True):
+            value = as_value(data, port)
             # Ports that come from a model take its declared shapes, which are often stale.
             if self.op.interface is None and not promised.admits(type_of(value)):
                 raise Mismatch(f"{self.op.name} to return {promised}", type_of(value))
-            if origin is not None and isinstance(value, Image):
-                results[index] = value._inheriting(origin)
-        return results
+            values.append(inheriting(value, inputs))
+        return values
 
     def apply(
         self, function: Callable[..., Any], arguments: Sequence[Any], params: Mapping[str, Any]
@@ -158,6 +170,12 @@ def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[s
             f"{op.name} keeps state from frame to frame, so it cannot run on its own",
             "put it in a graph and call the compiled pipeline",
         )
+    if any(arguments.pop(key, None) is not None for key in ("when", "every")):
+        raise Error(
+            "`when` and `every` keep a result from frame to frame, so they need a graph",
+            "put the op in a graph and call the compiled pipeline",
+        )
+    arguments.pop("each", None)
     token = call_provider.set(arguments.pop("provider", call_provider.get()))
     try:
         params, errors = validate_params(op, arguments)

@@ -62,6 +62,9 @@ class Node:
         inputs: The names of the values that it reads, by position or by port.
         given: The parameters that its author set.
         attrs: Free-form notes, which vxpipe keeps and does not read.
+        each: Under `of`, the name of the detections on whose crops it runs; and the options.
+        when: The name of the value that must be true for it to run.
+        every: It runs on one frame in so many.
     """
 
     name: str
@@ -72,6 +75,9 @@ class Node:
     provider: Any = None
     attrs: dict[str, Any] = field(default_factory=dict)
     location: Location | None = None
+    each: dict[str, Any] = field(default_factory=dict)
+    when: str | None = None
+    every: Any = None
     _key_locations: Mapping[str, Location] = field(default_factory=dict, repr=False)
     _key_origins: dict[str, str] = field(default_factory=dict, repr=False)
     """For a key whose value is a param, where that param was set."""
@@ -83,6 +89,11 @@ class Node:
         """Every parameter that has a value: those given, and the op's defaults."""
         declared = self.definition.params.values() if self.definition else ()
         return {p.name: p.default for p in declared if p.default is not NO_DEFAULT} | self.given
+
+    @property
+    def _references(self) -> list[str]:
+        """The names of all values that it reads."""
+        return [*self.inputs.values(), *filter(None, [self.each.get("of"), self.when])]
 
     def _names_file(self, key: str) -> bool:
         """Whether the parameter `key`, as given, is the path of a file to read."""
@@ -163,7 +174,16 @@ class Graph:
         references = {key: self._reference(given) for key, given in inputs.items()}
         name = name or self._fresh_name(op.name.rpartition(".")[2])
         provider, attrs = params.pop("provider", None), params.pop("attrs", {})
-        self.nodes[name] = Node(name, op.name, op, references, params, provider, attrs, _caller())
+        each, when, every = (params.pop(key, None) for key in ("each", "when", "every"))
+        node = Node(name, op.name, op, references, params, provider, attrs, _caller(), every=every)
+        if each is not None:
+            node.each = dict(each) if isinstance(each, Mapping) else {"of": each}
+            node.each["of"] = self._control("each", node.each.get("of"))
+        if when is not None:
+            node.when = self._control("when", when)
+        self.nodes[name] = node
+        if node.each:
+            return Value(self, name)
 
         outputs = op.outputs
         if op.interface is not None:
@@ -185,6 +205,11 @@ class Graph:
         if given.graph is not self:
             raise Error(f"'{given.name}' belongs to another graph", "use values of one graph")
         return str(given.name)
+
+    def _control(self, key: str, given: Any) -> str:
+        if not isinstance(given, Value):
+            raise Mismatch("a graph value", show(given), "pass what an op returned", about=key)
+        return self._reference(given)
 
     def _fresh_name(self, stem: str) -> str:
         while True:

@@ -12,7 +12,7 @@ from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.bound import call_now
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
-from vxpipe.graph.signature import Port, Signature, read_signature
+from vxpipe.graph.signature import NODE_KEYS, Port, Signature, read_signature
 from vxpipe.graph.value import Value
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Op(Generic[P, R_co]):
         composite: The kernel only calls other ops, so verify replaces the node with those.
         interface: From the parameters to the names of inputs and outputs, where these vary.
         subgraph: From the parameters to the graph that replaces the node.
+        batched: From several calls' inputs, and the parameters, to each call's result at once.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Op(Generic[P, R_co]):
         self.composite = composite
         self.interface = interface
         self.subgraph = subgraph
+        self.batched: Callable[..., Sequence[Any]] | None = None
         self.module = kernel.__module__
         self.stateful = inspect.isclass(kernel)
 
@@ -80,9 +82,15 @@ class Op(Generic[P, R_co]):
     def __call__(self, *inputs: P.args, **arguments: P.kwargs) -> R_co: ...
     def __call__(self, *positional: Any, **keywords: Any) -> Any:
         inputs, params = self._split_arguments(positional, keywords)
-        for given in inputs.values():
+        each = params.get("each")
+        controls = params.get("when"), each.get("of") if isinstance(each, Mapping) else each
+        for given in (*inputs.values(), *controls):
             if isinstance(given, Value):
                 return given.graph._add_call(None, self, inputs, params)
+        if each is not None:
+            from vxpipe.graph.cascade import call_on_each  # which declares ops of its own
+
+            return call_on_each(self, inputs, params)
         return call_now(self, inputs, params)
 
     def _split_arguments(
@@ -96,7 +104,8 @@ class Op(Generic[P, R_co]):
         params = {}
         for key, value in keywords.items():
             is_data = isinstance(value, Value) or hasattr(value, "__dlpack__")
-            if key not in self.params and (key in ports or (self.interface and is_data)):
+            is_free = self.interface is not None and key not in NODE_KEYS
+            if key not in self.params and (key in ports or (is_free and is_data)):
                 inputs[key] = value
             else:
                 params[key] = value
@@ -169,6 +178,13 @@ def op(
         return declared
 
     return declare(name) if callable(name) else declare
+
+
+def part(
+    name: str, *, rule: Callable[..., Any] | None = None
+) -> Callable[[Callable[P, R]], Op[P, R]]:
+    """Declare an op that is only ever a step of some node, and so is not registered."""
+    return lambda kernel: Op(name, kernel, read_signature(kernel, name), rule=rule)
 
 
 def get_op(name: str) -> Op[..., Any]:

@@ -15,7 +15,7 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
     ordered: dict[str, Node] = {}
     cycles: list[list[str]] = []
     for root in nodes:
-        path = {} if root in ordered else {root: iter(nodes[root].inputs.values())}
+        path = {} if root in ordered else {root: iter(nodes[root]._references)}
         while path:
             name = next(reversed(path))
             reference = next(path[name], None)
@@ -28,5 +28,5 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
                 names = list(path)
                 cycles.append([source, *reversed(names[names.index(source) :])])
             elif source in nodes and source not in ordered:
-                path[source] = iter(nodes[source].inputs.values())
+                path[source] = iter(nodes[source]._references)
     return list(ordered.values()), cycles

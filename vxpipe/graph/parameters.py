@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import numpy as np
 
@@ -48,6 +48,26 @@ class Parsed:
 
     def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> dict[str, Any]:
         return dict(self.schema)
+
+
+def _class_list(given: Any) -> tuple[str | int, ...]:
+    items = np.asarray(given, object).reshape(-1).tolist()
+    if not items or not all(
+        type(item) is not bool and isinstance(item, str | int) for item in items
+    ):
+        raise Mismatch("class names or ids", show(given), "write them as in [person, car]")
+    return tuple(items)
+
+
+ClassList: TypeAlias = Annotated[
+    Sequence[str | int],
+    Parsed(
+        _class_list,
+        "a list of class names or ids",
+        "Sequence[str | int] | str | int",
+        {"type": ["array", "string", "integer"], "items": {"type": ["string", "integer"]}},
+    ),
+]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,29 @@ class Step:
     outputs: tuple[str, ...]
     provider: Any
     location: Location | None
+    gate: str | None = None
+    """The slot that says whether it runs on this frame."""
+    body: Body | None = None
+    """Steps to run on each crop, in place of a kernel. The first input gives the crops' boxes."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.inputs if self.gate is None else (*self.inputs, self.gate)
+
+    @property
+    def kernels(self) -> list[Step]:
+        """This step or, if it has a body, the steps in that."""
+        return [self] if self.body is None else [k for s in self.body.steps for k in s.kernels]
+
+
+@dataclass(frozen=True)
+class Body:
+    """What a node with `each` does for one crop."""
+
+    crops: dict[str, str]
+    """For each slot that holds a crop, the slot of its image."""
+    steps: tuple[Step, ...]
+    outputs: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -38,11 +61,15 @@ class Program:
     """The pipeline files, models and other files that it was made from."""
 
     def steps_for(self, slots: Iterable[str]) -> list[Step]:
-        """The steps that `slots` depend on, in running order."""
-        wanted = set(slots)
-        needed = []
-        for step in reversed(self.steps):
-            if wanted.intersection(step.outputs):
-                wanted.update(step.inputs)
-                needed.append(step)
-        return needed[::-1]
+        return needed_steps(self.steps, slots)
+
+
+def needed_steps(steps: Sequence[Step], slots: Iterable[str]) -> list[Step]:
+    """The steps that `slots` depend on, in running order."""
+    wanted = set(slots)
+    needed = []
+    for step in reversed(steps):
+        if wanted.intersection(step.outputs):
+            wanted.update(step.reads)
+            needed.append(step)
+    return needed[::-1]

@@ -1,4 +1,4 @@
-"""The one table of ops, by name."""
+"""The one table of what can be named in a graph: ops and detector families."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ class Registry:
 
     def __init__(self) -> None:
         self._ops: dict[str, Op[..., Any]] = {}
+        self.families: dict[str, Any] = {}
+        """Detector families by name. Plugins add to them as they do to the ops."""
         self._loaders: list[Callable[[], None]] = []
         self._lock = threading.RLock()
 
@@ -32,7 +34,7 @@ class Registry:
     def add(self, op: Op[..., Any], *, override: bool = False) -> None:
         # A built-in op may be halfway through the import that the loaders would repeat.
         if not op.module.startswith("vxpipe."):
-            self._load()
+            self.load()
         known = self._ops.get(op.name)
         if known is not None and not override:
             raise Error(
@@ -42,7 +44,7 @@ class Registry:
         self._ops[op.name] = op
 
     def get(self, name: str) -> Op[..., Any]:
-        self._load()
+        self.load()
         if name not in self._ops:
             fix = suggest(name, self._ops, "ops")
             if not fix.startswith("did you mean"):
@@ -51,20 +53,20 @@ class Registry:
         return self._ops[name]
 
     def all(self) -> dict[str, Op[..., Any]]:
-        self._load()
+        self.load()
         return dict(sorted(self._ops.items()))
 
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """Forget what a plugin registered before it failed, so that its mended twin can load."""
-        before = self.all()
+        before = self.all(), dict(self.families)
         try:
             yield
         except BaseException:
-            self._ops = before
+            self._ops, self.families = before
             raise
 
-    def _load(self) -> None:
+    def load(self) -> None:
         with self._lock:
             loaders, self._loaders = self._loaders, []
             for loader in loaders:

@@ -20,6 +20,9 @@ from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 NODE_KEYS = ("op", "in", "each", "when", "every", "on_error", "provider", "attrs")
 """The keys of a node that belong to the framework, so that no parameter may take their name."""
 
+FRAME_FACTS = ("time", "held")
+"""What an op with state is told of each frame, if its `__call__` has keywords of these names."""
+
 _IMPLIED_BY_DEFAULT: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
 _ARGUMENT = re.compile(r"^    \*{0,2}(\w+): (.*(?:\n {8}.*)*)", re.MULTILINE)
 
@@ -54,6 +57,8 @@ class Signature:
     doc: str
     returns: Any = None
     """The named tuple that holds the outputs, if there is one."""
+    facts: tuple[str, ...] = ()
+    """Those of `FRAME_FACTS` that it asks for."""
 
 
 def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
@@ -64,6 +69,7 @@ def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
     doc, notes = _split_doc(kernel)
     inputs: list[Port] = []
     params: list[Parameter] = []
+    facts: list[str] = []
     call = kernel
     if inspect.isclass(kernel):
         if not any("__call__" in vars(base) for base in kernel.__mro__):
@@ -78,8 +84,13 @@ def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
             inputs.append(_input(argument, annotation, notes.get(argument.name, "")))
         elif call is kernel:
             params += _parameters(argument, annotation, notes, name)
+        elif argument.name in FRAME_FACTS:
+            facts.append(argument.name)
         else:
-            raise Error(f"op '{name}' has a parameter in __call__", "take it in __init__")
+            raise Error(
+                f"op '{name}' has a parameter in __call__",
+                f"take it in __init__; only {' and '.join(FRAME_FACTS)} come with each frame",
+            )
 
     for parameter in params:
         if parameter.name in NODE_KEYS:
@@ -99,7 +110,8 @@ def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
         fields = dict.fromkeys(returns._fields, Any) | _hints(returns, name)
     outputs = tuple(_output(field, annotation) for field, annotation in fields.items())
     by_name = {parameter.name: parameter for parameter in params}
-    return Signature(tuple(inputs), by_name, outputs, doc, returns if is_named_tuple else None)
+    named = returns if is_named_tuple else None
+    return Signature(tuple(inputs), by_name, outputs, doc, named, tuple(facts))
 
 
 def _arguments(function: Callable[..., Any], name: str) -> Iterator[tuple[inspect.Parameter, Any]]:

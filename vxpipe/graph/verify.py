@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, type_of_kind
 from vxpipe.errors import Error, Location, Problem, show, suggest
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, check_kind
+from vxpipe.graph.cascade import add_cascade
+from vxpipe.graph.draft import UNKNOWN, Draft, Slots
+from vxpipe.graph.gating import add_gate
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program, Step
 from vxpipe.graph.signature import Port
 
 MAX_NESTING = 16
-
-_UNKNOWN = "?"
-"""The slot of a value whose node is wrong. Its type admits anything, so errors do not cascade."""
-
-Slots: TypeAlias = dict[str, str]
-"""The slots of a node's outputs, by output name. Empty if even the names are unknown."""
 
 
 def verify(
@@ -61,10 +58,9 @@ class _Scope:
     """The composite node, with its full name, that answers for parts its author never wrote."""
 
 
-class _Verifier:
+class _Verifier(Draft):
     def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.types: dict[str, ValueType] = {_UNKNOWN: ValueType()}
+        super().__init__()
         self.problems: list[Problem] = []
         self.files: list[str] = []
 
@@ -83,18 +79,47 @@ class _Verifier:
             try:
                 outputs[name] = _resolve(scope, output.value)
             except Error as error:
-                outputs[name] = _UNKNOWN
+                outputs[name] = UNKNOWN
                 self.problems.append(Problem.of(error, output.location, f"output '{name}'"))
         return outputs
 
     def _visit_node(self, scope: _Scope, node: Node) -> Slots:
-        sources: dict[int | str, _Source] = {}
-        for key, reference in node.inputs.items():
+        name, start = scope.prefix + node.name, len(self.steps)
+        where = (scope.blame[0] if scope.blame else node).location
+        sources = {
+            key: self._source(scope, node, value, "in") for key, value in node.inputs.items()
+        }
+        if node.each:
+            objects = self._source(scope, node, node.each["of"], "each").slot
+            inputs = [source.slot for source in sources.values()]
+
+            def visit_op(crops: Mapping[str, str]) -> Slots:
+                cropped = {k: _Source(r, crops.get(s, s)) for k, (r, s) in sources.items()}
+                return self._visit_op(scope, node, cropped)
+
             try:
-                sources[key] = _Source(reference, _resolve(scope, reference))
+                outputs = add_cascade(self, name, objects, inputs, node.each, where, visit_op)
             except Error as error:
-                sources[key] = _Source(reference, _UNKNOWN)
-                self._report(scope, node, error, "in")
+                self._report(scope, node, error, "each")
+                return {}
+        else:
+            outputs = self._visit_op(scope, node, sources)
+        if node.when is not None or node.every is not None:
+            when = node.when and self._source(scope, node, node.when, "when").slot
+            try:
+                outputs = add_gate(self, start, name, outputs, when, node.every, where)
+            except Error as error:
+                self._report(scope, node, error, getattr(error, "about", "every"))
+        return {} if "each" in node._unreadable else outputs
+
+    def _source(self, scope: _Scope, node: Node, reference: str, key: str) -> _Source:
+        try:
+            return _Source(reference, _resolve(scope, reference))
+        except Error as error:
+            self._report(scope, node, error, key)
+            return _Source(reference, UNKNOWN)
+
+    def _visit_op(self, scope: _Scope, node: Node, sources: Mapping[int | str, _Source]) -> Slots:
         op = node.definition
         if op is None:
             return {}
@@ -182,8 +207,7 @@ class _Verifier:
         self.problems.append(Problem(error.message + origin, error.fix, node._locate(key), subject))
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(NamedTuple):
     reference: str
     slot: str
 
@@ -198,7 +222,7 @@ def _resolve(scope: _Scope, reference: str) -> str:
             fix = f"write several inputs as a list: [{reference}]"
         raise Error(f"there is no input or node {show(name)}", fix)
     if not slots:  # in a cycle, or wrong, and reported as such
-        return _UNKNOWN
+        return UNKNOWN
     if not dot and len(slots) == 1:
         return next(iter(slots.values()))
     if not dot:

@@ -15,7 +15,7 @@ from vxpipe.data.predictions import class_names
 from vxpipe.errors import Error, Mismatch, ModelError, suggest
 from vxpipe.inference.model import Model
 
-BUILT_IN = ("coco80", "imagenet")
+BUILT_IN = ("coco80", "coco91", "imagenet", "voc")
 METADATA_KEY = "vxpipe.labels"
 
 _FILE_FORMS = "one name a line, or JSON: a list of names, or an object from class id to name"

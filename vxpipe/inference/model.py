@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,6 +15,9 @@ from vxpipe.data.tensor import Layout
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch, ModelError, show, suggest
 from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
+
+SIDE_INPUTS = ("pixel_mask", "orig_target_sizes")
+"""Inputs of the DETR lineage that follow from the picture's size, so that tasks can supply them."""
 
 _DTYPES = {"float": "float32", "double": "float64"}
 _OTHER_FRAMEWORKS = (".pt", ".pth", ".safetensors", ".h5", ".tflite", ".pb", ".engine")
@@ -93,6 +97,29 @@ class Model:
                     raise ModelError(f"{path}: not readable as JSON: {error}") from None
                 return content if isinstance(content, dict) else {}
         return {}
+
+
+def image_port(model: Model) -> ModelPort:
+    """A model's one input for pictures. Any others must be among `SIDE_INPUTS`."""
+    ports = [port for port in model.inputs if port.name not in SIDE_INPUTS]
+    if len(ports) != 1 or picture_axes(ports[0].shape or (None,) * 4) is None:
+        raise Mismatch(
+            "a model with one input, for pictures of 1 or 3 channels",
+            describe(model.inputs) or "no input",
+            "feed this one through image_to_tensor and infer nodes",
+            about="model",
+        )
+    return ports[0]
+
+
+def image_axes(model: Model) -> PictureAxes:
+    axes = picture_axes(image_port(model).shape or (None,) * 4)
+    assert axes is not None
+    return axes
+
+
+def describe(ports: Sequence[ModelPort]) -> str:
+    return ", ".join(f"'{port.name}' {port}" for port in ports)
 
 
 def is_model_path(reference: str) -> bool:

@@ -36,7 +36,7 @@ _PROCESSORS: dict[str, Settings] = {
     "DeiT": {"size": {"height": 256, "width": 256}, "resample": 3, **_CROPPED, **_HALVES},
     "MobileNetV1": {"size": {"shortest_edge": 256}, "resample": 2, **_CROPPED, **_HALVES},
     "MobileNetV2": {"size": {"shortest_edge": 256}, "resample": 2, **_CROPPED, **_HALVES},
-    "Detr": {"size": {"shortest_edge": 800}, "resample": 2, **_IMAGENET},
+    "Detr": {"size": {"shortest_edge": 800, "longest_edge": 1333}, "resample": 2, **_IMAGENET},
     "RTDetr": {"size": {"height": 640, "width": 640}, "resample": 2, "do_normalize": False},
 }
 
@@ -79,7 +79,7 @@ def from_ultralytics(metadata: Mapping[str, str]) -> Settings:
     settings = {"size": [width, height], "order": "rgb", "scale": 1 / 255}
     if metadata["task"] == "classify":
         return settings | {"fit": "crop", "antialias": True}
-    return settings | {"fit": "letterbox", "fill": 114}
+    return settings | {"fit": "letterbox", "fill": 114, "multiple": int(metadata.get("stride", 1))}
 
 
 def from_timm(config: Mapping[str, Any]) -> Settings:
@@ -143,8 +143,11 @@ def from_hugging_face(written: Mapping[str, Any]) -> Settings:
         fraction = min(window) / (edge or min(_width_and_height(size)))
         fit = "crop" if edge else "stretch"
         return settings | {"size": window, "fit": fit, "crop_fraction": fraction}
-    # A shortest edge alone gives every picture its own size, so the model or the node must choose.
-    return settings if edge else settings | {"size": _width_and_height(size)}
+    if not edge:
+        return settings | {"size": _width_and_height(size)}
+    usual = defaults.get("size", {}) if isinstance(written.get("size"), int) else {}
+    longest = size.get("longest_edge") or config.get("max_size") or usual.get("longest_edge")
+    return settings | {"shortest_edge": edge, "longest_edge": longest}
 
 
 def _width_and_height(size: Any) -> list[int]:

@@ -17,6 +17,9 @@ from vxpipe.inference.model import Model, ModelPort, picture_axes
 from vxpipe.inference.providers import parse_provider, resolve_provider
 from vxpipe.inference.session import KnownShapes, Provider, Session
 
+_BATCH_BYTES = 16 << 20
+"""Of input. A model's working memory is many times that, and large pictures gain nothing."""
+
 _opening = threading.Lock()
 
 
@@ -26,6 +29,11 @@ class Runner:
     def __init__(self, model: Model, session: Session | None = None) -> None:
         self.model = model
         self._session = session
+
+    @property
+    def fixed_batch(self) -> int | None:
+        ports = self.model.inputs
+        return ports[0].shape[0] if ports and ports[0].shape else None
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         """Run on inputs that `output_types` accepts."""
@@ -47,6 +55,21 @@ class Runner:
                 raise self._batch_mismatch(size, given)
             runs.append(outputs)
         return [np.concatenate(parts)[:given] for parts in zip(*runs, strict=True)]
+
+    def run_each(self, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
+        """As `run` on the inputs of each call. Calls with the same shapes share a batch."""
+        groups: dict[tuple[tuple[int, ...], ...], list[int]] = {}
+        for index, arrays in enumerate(calls):
+            groups.setdefault(tuple(array.shape for array in arrays), []).append(index)
+        results: dict[int, list[Array]] = {}
+        for members in groups.values():
+            size = self._calls_per_batch(calls[members[0]])
+            for start in range(0, len(members), size):
+                batch = members[start : start + size]
+                results.update(
+                    zip(batch, self._run_together([calls[i] for i in batch]), strict=True)
+                )
+        return [results[index] for index in range(len(calls))]
 
     def output_types(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         """Check the inputs against the model's, and derive what comes out."""
@@ -88,6 +111,21 @@ class Runner:
                     dimensions[name] = size
         return KnownShapes(tuple(shapes) if complete else (), tuple(dimensions.items()))
 
+    def _calls_per_batch(self, arrays: Sequence[Array]) -> int:
+        ports = (*self.model.inputs, *self.model.outputs)
+        leading = {port.dimensions[0] if port.dimensions else "" for port in ports}
+        # An axis of another name may be the batch, or the number of things that the model found.
+        if len(leading) > 1 or "" in leading or any(a.shape[:1] != (1,) for a in arrays):
+            return 1
+        return self.fixed_batch or max(1, _BATCH_BYTES // sum(array.nbytes for array in arrays))
+
+    def _run_together(self, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
+        if len(calls) > 1:
+            outputs = self.run([np.concatenate(arrays) for arrays in zip(*calls, strict=True)])
+            if all(output.shape[:1] == (len(calls),) for output in outputs):
+                return [[output[i : i + 1] for output in outputs] for i in range(len(calls))]
+        return [self.run(arrays) for arrays in calls]
+
     def _run_once(self, arrays: Sequence[Array]) -> list[Array]:
         session = self._session
         if session is None:
@@ -105,7 +143,7 @@ class Runner:
     ) -> tuple[int | None, int | None]:
         """The batch size that the model must be run with, if any, and the one given."""
         ports = self.model.inputs
-        fixed = ports[0].shape[0] if ports and ports[0].shape else None
+        fixed = self.fixed_batch
         counts = [
             s[0] if s else None
             for s, port in zip(shapes, ports, strict=True)

@@ -14,7 +14,23 @@ _MODULES = (
     "tensor.inference",
     "tasks.classification",
     "tasks.detection",
+    "tasks.families.ultralytics",
+    "tasks.families.ultralytics_rtdetr",
+    "tasks.families.yolov5",
+    "tasks.families.yolox",
+    "tasks.families.yolov2",
+    "tasks.families.detr",
+    "tasks.families.ssd",
+    "tasks.families.yunet",
+    "tasks.dense",
+    "tasks.embedding",
+    "vision.framing",
+    "analytics.tracking",
+    "analytics.lines",
+    "analytics.zones",
+    "analytics.motion",
     "drawing.draw",
+    "drawing.redaction",
 )
 
 

@@ -63,6 +63,7 @@ _MODEL_WORDS = "a path, hf://owner/repo/file.onnx or zoo:NAME"
 _PATH_HINT = "str | PathLike[str]"
 
 Fraction01: TypeAlias = Annotated[float, Ge(0), Le(1)]
+Side: TypeAlias = Annotated[int, Ge(1), Le(MAX_SIDE)]
 Size: TypeAlias = Annotated[
     tuple[int, int],
     Parsed(

@@ -12,17 +12,12 @@ from typing import Any, TypeAlias
 
 from vxpipe.errors import InputError
 from vxpipe.media.sinks.writer import Stamp
-from vxpipe.runtime.plan import Plan
+from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler
 from vxpipe.runtime.state import StreamState, Turn
 from vxpipe.runtime.streams import Stream
 
-
-@dataclass(frozen=True)
-class Computed:
-    stamp: Stamp
-    outputs: dict[str, Any]
-    seconds: list[float]
+_MAX_FRAMES_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,11 @@ class Flow:
         self._max_frames = max_frames
         self._stopping = stopping or threading.Event()
         self._states: set[StreamState] = set()
-        self._scheduler = Scheduler(self._tasks(), workers, self._stopping)
+        self._workers = threading.Semaphore(workers)
+        # A frame that `every` skips waits for the result that it holds. Spare threads do that
+        # waiting, so that the workers can go on to the next frames that have real work.
+        threads = workers * min(plan.stride, _MAX_FRAMES_PER_WORKER)
+        self._scheduler = Scheduler(self._tasks(), threads, self._stopping)
 
     def __iter__(self) -> Iterator[Computed | InputError]:
         """Every frame in order, and after a stream's last frame its error, if it had one."""
@@ -74,7 +73,7 @@ class Flow:
     def _tasks(self) -> Generator[_Task]:
         count = 0
         for stream in self._streams:
-            state, failure = StreamState(self._plan.steps), None
+            state, failure = StreamState(self._plan.steps, self._workers), None
             self._states.add(state)
             try:
                 with closing(stream.frames()) as frames:
@@ -90,4 +89,5 @@ class Flow:
             yield partial(_Ended, state, failure)
 
     def _compute(self, values: dict[str, Any], stamp: Stamp, turn: Turn) -> Computed:
-        return Computed(stamp, *self._plan.run(values, stamp, turn, self._stopping))
+        with self._workers:
+            return self._plan.run(values, stamp, turn, self._stopping)

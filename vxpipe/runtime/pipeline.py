@@ -28,7 +28,7 @@ from vxpipe.media.frame import DEFAULT_RATE, DamagedInput
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.runtime.flow import Flow
 from vxpipe.runtime.job import Job, open_streams, plan_job, with_sinks
-from vxpipe.runtime.plan import Plan
+from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.result import Report, Result
 from vxpipe.runtime.sessions import Sessions
 from vxpipe.runtime.state import StreamState
@@ -114,7 +114,7 @@ class Pipeline:
         stamp = Stamp(
             source, turn.frame, turn.frame / DEFAULT_RATE if time is None else float(time)
         )
-        return _result(stamp, plan.run(values, stamp, turn)[0])
+        return _result(plan.run(values, stamp, turn))
 
     def reset(self, stream: str | None = None) -> None:
         """Forget the state and frame count of a stream that was fed by calls."""
@@ -141,7 +141,7 @@ class Pipeline:
                     if isinstance(event, InputError):
                         _report_failure(event, streams)
                     else:
-                        yield _result(event.stamp, event.outputs)
+                        yield _result(event)
             self._refuse_if_closed()
 
         return results()
@@ -250,8 +250,8 @@ def check_count(name: str, count: Any, most: float = math.inf) -> int | None:
     return count
 
 
-def _result(stamp: Stamp, outputs: Mapping[str, Any]) -> Result:
-    return Result(stamp, {name: owned(value) for name, value in outputs.items()})
+def _result(frame: Computed) -> Result:
+    return Result(frame.stamp, {name: owned(value) for name, value in frame.outputs.items()})
 
 
 def _default_name(inputs: Sequence[Any]) -> str:

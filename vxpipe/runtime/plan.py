@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import threading
-import traceback
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
-from vxpipe.data.values import shared, snapshot
-from vxpipe.errors import Error, NodeError, Problem
+from vxpipe.data.counts import Events
+from vxpipe.data.detections import Detections
+from vxpipe.data.values import inheriting, shared, snapshot
+from vxpipe.graph.cascade import choose_new_tracks
+from vxpipe.graph.gating import gate, hold, stride
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
+from vxpipe.runtime.crops import run_on_crops
+from vxpipe.runtime.failures import blaming
 from vxpipe.runtime.state import Turn
+
+_NEVER_SET = threading.Event()
+
+
+@dataclass(frozen=True)
+class Computed:
+    stamp: Stamp
+    outputs: dict[str, Any]
+    """They may share memory with the inputs."""
+    seconds: list[float]
+    """In each step."""
 
 
 class Plan:
@@ -22,8 +38,16 @@ class Plan:
     def __init__(self, steps: Sequence[Step], outputs: Mapping[str, str]) -> None:
         self.steps = steps
         self.has_state = any(step.bound.op.stateful for step in steps)
+        self.stride = max((stride(step.bound) for step in steps), default=1)
         self._outputs = outputs
-        last_reader = {slot: step for step in steps for slot in step.inputs}
+        self._has_gates = any(step.bound.op is gate for step in steps)
+        self._constants = {
+            slot
+            for step in steps
+            if not step.inputs and not step.bound.op.stateful
+            for slot in step.outputs
+        }
+        last_reader = {slot: step for step in steps for slot in step.reads}
         self._spent: dict[Step, list[str]] = {step: [] for step in steps}
         for slot in last_reader.keys() - set(outputs.values()):
             self._spent[last_reader[slot]].append(slot)
@@ -33,54 +57,81 @@ class Plan:
         inputs: Mapping[str, Any],
         stamp: Stamp,
         turn: Turn,
-        cancelled: threading.Event | None = None,
-    ) -> tuple[dict[str, Any], list[float]]:
-        """The outputs, which may share memory with the inputs, and the seconds in each step."""
+        cancelled: threading.Event = _NEVER_SET,
+    ) -> Computed:
         try:
-            readable = {name: shared(value) for name, value in inputs.items()}
-            made: dict[str, Any] = {}
-            seconds = []
+            return self._run(inputs, stamp, turn, cancelled)
+        except BaseException:
+            # These have noted work as done whose result may never have been stored.
             for step in self.steps:
-                if cancelled is not None and cancelled.is_set():
-                    raise CancelledError
-                results, elapsed = _run_step(step, [readable[s] for s in step.inputs], stamp, turn)
-                seconds.append(elapsed)
-                for slot, value in zip(step.outputs, results, strict=True):
-                    made[slot], readable[slot] = value, shared(value)
-                for slot in self._spent[step]:
-                    del readable[slot]
-                    made.pop(slot, None)
-            values = readable | made
-            return {name: values[slot] for name, slot in self._outputs.items()}, seconds
+                if step.bound.op in (gate, choose_new_tracks):
+                    turn.restart(step)
+            raise
         finally:
             turn.finish()
 
+    def _run(
+        self, inputs: Mapping[str, Any], stamp: Stamp, turn: Turn, cancelled: threading.Event
+    ) -> Computed:
+        readable = {name: shared(value) for name, value in inputs.items()}
+        for name, value in readable.items():
+            if isinstance(value, Detections):
+                readable[name] = inheriting(value, list(inputs.values()))
+        made: dict[str, Any] = {}
+        held: set[str] = set()
+        seconds = []
+        for step in self.steps:
+            if cancelled.is_set():
+                raise CancelledError
+            results, elapsed = [None] * len(step.outputs), 0.0
+            if step.gate is None or readable[step.gate]:
+                arguments = [readable[slot] for slot in step.inputs]
+                is_held = self._has_gates and self._carries_over(step, arguments, held)
+                results, elapsed = _run_step(step, arguments, stamp, turn, is_held, cancelled)
+                if is_held:
+                    pairs = zip(step.outputs, results, strict=True)
+                    held.update(slot for slot, value in pairs if not isinstance(value, Events))
+            seconds.append(elapsed)
+            for slot, value in zip(step.outputs, results, strict=True):
+                made[slot], readable[slot] = value, shared(value)
+            for slot in self._spent[step]:
+                del readable[slot]
+                made.pop(slot, None)
+        values = readable | made
+        if self._has_gates:
+            names = tuple(name for name, slot in self._outputs.items() if slot in held)
+            stamp = replace(stamp, held=names)
+        return Computed(stamp, {name: values[s] for name, s in self._outputs.items()}, seconds)
 
-def _run_step(step: Step, inputs: list[Any], stamp: Stamp, turn: Turn) -> tuple[list[Any], float]:
-    try:
+    def _carries_over(self, step: Step, arguments: Sequence[Any], held: set[str]) -> bool:
+        """Whether a step has nothing new to go on, and so gives what it gave before."""
+        op = step.bound.op
+        if op is hold:
+            return not arguments[0] or step.inputs[1] in held
+        if op.stateful and "held" not in op.signature.facts:
+            return False
+        varying = set(step.inputs) - self._constants
+        return bool(varying) and varying <= held
+
+
+def _run_step(
+    step: Step,
+    inputs: list[Any],
+    stamp: Stamp,
+    turn: Turn,
+    is_held: bool,
+    cancelled: threading.Event,
+) -> tuple[list[Any], float]:
+    start = perf_counter()
+    if step.body is not None:
+        return [run_on_crops(step, inputs, stamp, cancelled)], perf_counter() - start
+    with blaming(step, stamp):
         if not step.bound.op.stateful:
-            start = perf_counter()
             return step.bound.run(inputs), perf_counter() - start
+        known = {"time": stamp.time, "held": is_held}
+        facts = {name: known[name] for name in step.bound.op.signature.facts}
         with turn.at(step) as state:
             start = perf_counter()
             # Copied within the turn: the next frame may change what the op returned.
-            results = [snapshot(value) for value in step.bound.run(inputs, state)]
+            results = [snapshot(value) for value in step.bound.run(inputs, state, facts)]
             return results, perf_counter() - start
-    except Exception as error:
-        subject = f"node '{step.name}' failed on frame {stamp.frame} of {stamp.source}"
-        raise NodeError(
-            str(Problem(_explain(error), "", step.location, subject)), _fix(error)
-        ) from error
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, Error):
-        return error.message
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} (at {place.filename}:{place.lineno})"
-
-
-def _fix(error: Exception) -> str:
-    if isinstance(error, Error):
-        return error.fix
-    return "an op's inputs are read-only: write to a .copy()" if "read-only" in str(error) else ""

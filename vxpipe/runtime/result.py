@@ -37,6 +37,11 @@ class Result(Mapping[str, Any]):
         """Seconds from the stream's start."""
         return self._stamp.time
 
+    @property
+    def held(self) -> tuple[str, ...]:
+        """The outputs that `when` or `every` carried over from an earlier frame."""
+        return self._stamp.held or ()
+
     def to_dict(self) -> dict[str, Any]:
         """The result as a line of a JSON sink holds it. Images are left out."""
         return self._stamp.record({k: v for k, v in self.items() if not isinstance(v, Image)})

@@ -28,13 +28,17 @@ class Sessions:
 
     def providers(self, steps: Sequence[Step]) -> tuple[str, ...]:
         """The providers that `steps` run models on. Raises if one does not work."""
-        return tuple({str(self._provider(step)): None for step in steps if _runners(step)})
+        kernels = (kernel for step in steps for kernel in step.kernels)
+        return tuple({str(self._provider(step)): None for step in kernels if step_runners(step)})
 
-    def attach(self, step: Step, threads: int) -> Step:
+    def attach(self, step: Step, threads: int, *, is_batched: bool = False) -> Step:
         """`step`, with a session behind each of its models."""
+        if step.body is not None:
+            steps = tuple(self.attach(s, threads, is_batched=True) for s in step.body.steps)
+            return replace(step, body=replace(step.body, steps=steps))
         runners = {
-            name: Runner(runner.model, self._session(step, runner, threads))
-            for name, runner in _runners(step).items()
+            name: Runner(runner.model, self._session(step, runner, threads, is_batched))
+            for name, runner in step_runners(step).items()
         }
         if not runners:
             return step
@@ -46,10 +50,11 @@ class Sessions:
     def close(self) -> None:
         self._open.clear()
 
-    def _session(self, step: Step, runner: Runner, threads: int) -> Session:
+    def _session(self, step: Step, runner: Runner, threads: int, is_batched: bool) -> Session:
         provider = self._provider(step)
         shapes = KnownShapes()
-        if provider.name in ("directml", "tensorrt"):  # these compile the model for its shapes
+        # These compile the model for its shapes, and a batch of crops has another on every frame.
+        if provider.name in ("directml", "tensorrt") and not is_batched:
             shapes = runner.known_shapes([self._program.types[slot] for slot in step.inputs])
         key = runner.model, provider, threads, shapes
         with self._lock:
@@ -67,5 +72,5 @@ class Sessions:
             return self._resolved[wanted]
 
 
-def _runners(step: Step) -> dict[str, Runner]:
+def step_runners(step: Step) -> dict[str, Runner]:
     return {name: value for name, value in step.bound.params.items() if isinstance(value, Runner)}

@@ -12,7 +12,9 @@ from vxpipe.graph.program import Step
 
 
 class StreamState:
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], workers: threading.Semaphore | None = None) -> None:
+        self.workers = workers
+        """Held by each frame that is being computed, and given up while it waits its turn."""
         self.instances: dict[str, Any] = {}
         self._stateful = [step.name for step in steps if step.bound.op.stateful]
         self._frames = 0
@@ -50,8 +52,7 @@ class Turn:
     @contextmanager
     def at(self, step: Step) -> Iterator[Any]:
         """The stream's instance of a stateful op, once the frame before is through with it."""
-        if self._before:
-            self._before[step.name].wait()
+        self._wait(step.name)
         instances = self._state.instances
         if step.name not in instances:
             instances[step.name] = step.bound.new_state()
@@ -61,9 +62,22 @@ class Turn:
     def finish(self) -> None:
         """Let the next frame into the nodes that this one never passed, but not out of order."""
         for name, done in self._done.items():
-            if self._before:
-                self._before[name].wait()
+            self._wait(name)
             done.set()
+
+    def restart(self, step: Step) -> None:
+        """Give later frames a new instance of a stateful op."""
+        self._state.instances.pop(step.name, None)
+
+    def _wait(self, name: str) -> None:
+        if not self._before or self._before[name].is_set():
+            return
+        workers = self._state.workers
+        if workers is not None:
+            workers.release()
+        self._before[name].wait()
+        if workers is not None:
+            workers.acquire()
 
 
 def _close(name: str, instance: Any) -> None:

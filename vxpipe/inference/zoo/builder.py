@@ -23,9 +23,9 @@ class Builder:
         self._weights: list[onnx.TensorProto] = []
 
     def add(self, operator: str, *inputs: str | Array, output: str = "", **attributes: Any) -> str:
-        """Append an operator and return its output's name. Arrays become float32 weights."""
+        """Append an operator and return its output's name. Arrays become constants."""
         output = output or f"{operator.lower()}_{len(self._nodes)}"
-        names = [given if isinstance(given, str) else self._weight(given) for given in inputs]
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
         self._nodes.append(helper.make_node(operator, names, [output], output, **attributes))
         return output
 
@@ -38,9 +38,10 @@ class Builder:
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="vxpipe"
         )
 
-    def _weight(self, array: Array) -> str:
-        name = f"weight_{len(self._weights)}"
-        self._weights.append(numpy_helper.from_array(array.astype(np.float32), name))
+    def constant(self, array: Array) -> str:
+        """Whole numbers become int64, and others float32."""
+        name, dtype = f"weight_{len(self._weights)}", np.int64 if array.dtype.kind == "i" else "f4"
+        self._weights.append(numpy_helper.from_array(array.astype(dtype), name))
         return name
 
 

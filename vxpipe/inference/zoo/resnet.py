@@ -52,7 +52,7 @@ def classifier(
 ) -> onnx.ModelProto:
     """A model from `pixel_values`, any number of pictures of `size`, to `logits`."""
     graph = Builder()
-    features = _Backbone(graph, weights, naming).build("pixel_values")
+    features = Backbone(graph, weights, naming).build("pixel_values")
     pooled = graph.add("Flatten", graph.add("GlobalAveragePool", features))
     matrix, bias = weights[f"{naming.head}.weight"], weights[f"{naming.head}.bias"]
     graph.add("Gemm", pooled, matrix, bias, transB=1, output="logits")
@@ -62,7 +62,7 @@ def classifier(
 
 
 @dataclass
-class _Backbone:
+class Backbone:
     graph: Builder
     weights: Mapping[str, Array]
     naming: Naming

@@ -9,12 +9,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
-from vxpipe.data.predictions import Classes, Detections
+from vxpipe.data.counts import Events
+from vxpipe.data.detections import Detections
+from vxpipe.data.predictions import Classes
 from vxpipe.data.values import to_json
 from vxpipe.media.sinks.writer import Stamp
 
-_CLASS_COLUMNS = ("class_id", "label", "score")
 _BOX_COLUMNS = ("x1", "y1", "x2", "y2")
+_ROW_COLUMNS = ("class_id", "label", "score", *_BOX_COLUMNS, "track_id")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,20 +39,23 @@ class JsonLinesWriter:
 
 
 class CsvWriter:
-    """One row for each detection, class or other value. Every file has the same columns."""
+    """One row for each detection, class, event or other value."""
 
     def __init__(self, path: Path) -> None:
         self._file = _open_text(path)
-        columns = ("source", "frame", "time", "output", *_CLASS_COLUMNS, *_BOX_COLUMNS)
-        self._rows = csv.DictWriter(self._file, (*columns, "track_id", "value"))
-        self._rows.writeheader()
+        self._rows: csv.DictWriter[str] | None = None
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        head = stamp.record({})
+        if self._rows is None:
+            columns = ["source", "frame", "time", "output", *_ROW_COLUMNS, "value"]
+            self._rows = csv.DictWriter(self._file, columns + ["held"] * (stamp.held is not None))
+            self._rows.writeheader()
         for name, value in values.items():
+            head = stamp.record({}) | {"output": name}
+            if stamp.held is not None:
+                head["held"] = json.dumps(name in stamp.held)
             for row in _rows(value):
-                cells = head | {"output": name} | row
-                self._rows.writerow({column: _inert(cell) for column, cell in cells.items()})
+                self._rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
         self._file.flush()
 
     def close(self) -> None:
@@ -64,10 +69,11 @@ def _open_text(path: Path) -> TextIO:
 
 def _rows(value: Any) -> Iterator[dict[str, Any]]:
     plain = to_json(value)
-    if isinstance(value, Classes | Detections):
+    if isinstance(value, Classes | Detections | Events):
         for row in plain:
-            box = dict(zip(_BOX_COLUMNS, row.pop("box", ()), strict=False))
-            yield row | box
+            row |= zip(_BOX_COLUMNS, row.pop("box", ()), strict=False)
+            cells = {column: row.pop(column) for column in _ROW_COLUMNS if column in row}
+            yield cells | {"value": json.dumps(row, ensure_ascii=False) if row else None}
     elif isinstance(plain, bool | list | dict):
         yield {"value": json.dumps(plain, ensure_ascii=False)}
     else:

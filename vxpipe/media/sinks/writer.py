@@ -22,12 +22,16 @@ class Stamp:
     frame: int
     time: float
     traits: VideoTraits | None = None
+    held: tuple[str, ...] | None = None
+    """The outputs that are carried over from an earlier frame. None if the graph has no gate."""
 
     def record(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """One line of JSON, as a dict."""
         check_record_names(values)
         head = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
-        return head | {name: to_json(value) for name, value in values.items()}
+        held = [name for name in self.held or () if name in values]
+        line = head | {name: to_json(value) for name, value in values.items()}
+        return line | {"held": held} if held else line
 
 
 class Writer(Protocol):

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.cropping import Rectangle
+from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 
 Color: TypeAlias = tuple[int, int, int]
-Rectangle: TypeAlias = tuple[int, int, int, int]
+
+_SUBPIXEL_BITS = 4
+_FAR = 1 << 20
+"""Pixels. Further than this, OpenCV's fixed-point coordinates would overflow."""
 
 
 def canvas_format(format: str) -> str:
@@ -20,32 +26,77 @@ def canvas_format(format: str) -> str:
 
 
 class Canvas:
-    def __init__(self, image: Image) -> None:
-        self.image = image.convert(canvas_format(image.format)).copy()
-        layout, planes = FORMATS[self.image.format], self.image.planes
-        if layout.model == "yuv":
-            self._channels = yuv_components(layout.name, planes)
-            self._from_rgb = color.rgb_to_yuv((image.color_space, image.color_range))[:3]
-        else:
-            self._channels = planes[0][..., 0], planes[0][..., 1], planes[0][..., 2]
-            self._from_rgb = np.eye(4)[[2, 1, 0] if layout.name == "bgr" else [0, 1, 2]]
-        self._steps = (1, 1), layout.chroma_step, layout.chroma_step
+    """Coordinates are continuous: pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
+
+    def __init__(self, image: Image, format: str | None = None) -> None:
+        self._format = format or canvas_format(image.format)
+        # OpenCV cannot draw on luma and chroma that share a plane.
+        working = "yuv4" if FORMATS[self._format].channels == (2,) else self._format
+        self._image = image.convert(working).copy()
+        self._layout = FORMATS[working]
+        self.size = image.size
+        self.geometry = image.geometry
+
+    def finish(self) -> Image:
+        return self._image.convert(self._format)
+
+    def regions(self, rectangle: Rectangle) -> list[Array]:
+        """Each plane's samples under x1, y1, x2, y2, as far as it lies on the canvas."""
+        x1, y1, x2, y2 = (max(0, edge) for edge in rectangle)
+        return [
+            plane[y1 // down : -(-y2 // down), x1 // across : -(-x2 // across)]
+            for plane, (across, down) in self._planes()
+        ]
 
     def fill(self, rectangle: Rectangle, rgb: Color) -> None:
-        """Paint x1, y1, x2, y2, as far as it lies on the canvas."""
-        x1, y1, x2, y2 = (max(0, edge) for edge in rectangle)
-        if x1 < x2 and y1 < y2:
-            for channel, (across, down), level in self._inks(rgb):
-                channel[y1 // down : -(-y2 // down), x1 // across : -(-x2 // across)] = level
+        if rectangle[0] < rectangle[2] and rectangle[1] < rectangle[3]:
+            for region, levels in zip(self.regions(rectangle), self._levels(rgb), strict=True):
+                region[...] = levels
 
-    def blend(self, coverage: Array, left: int, top: int, rgb: Color) -> None:
-        """Paint through an 8-bit mask whose corner lies at even, non-negative `left` and `top`."""
-        for channel, (across, down), level in self._inks(rgb):
-            mask = color.average_blocks(coverage, (across, down))
-            target = channel[top // down :, left // across :][: mask.shape[0], : mask.shape[1]]
-            alpha = mask[: target.shape[0], : target.shape[1]].astype(np.uint16)
-            target[...] = (target * (255 - alpha) + level * alpha + 127) // 255
+    def blend(self, coverage: Array, left: int, top: int, ink: Color | Array) -> None:
+        """Paint a colour, or RGB pixels of the mask's size, through an 8-bit mask.
 
-    def _inks(self, rgb: Color) -> zip[tuple[Array, tuple[int, int], int]]:
-        levels = (self._from_rgb @ (*rgb, 1)).round().clip(0, 255).astype(int).tolist()
-        return zip(self._channels, self._steps, levels, strict=True)
+        The mask's corner lies at even, non-negative `left` and `top`.
+        """
+        height, width = coverage.shape
+        inks: list[Array] | list[tuple[int, ...]]
+        if isinstance(ink, tuple):
+            inks = self._levels(ink)
+        else:
+            rgb, tags = FORMATS["rgb"], self._image._tags
+            inks = color.convert([ink], rgb, tags, self._layout, tags)
+        regions = self.regions((left, top, left + width, top + height))
+        for region, (_, step), paint in zip(regions, self._planes(), inks, strict=True):
+            if region.size:
+                visible = np.s_[: region.shape[0], : region.shape[1]]
+                alpha = color.average_blocks(coverage, step)[visible] * np.float32(1 / 255)
+                solid = (
+                    paint[visible] if isinstance(paint, np.ndarray) else np.full_like(region, paint)
+                )
+                region[...] = cv2.blendLinear(solid, region, alpha, 1 - alpha)
+
+    def path(self, points: Array, rgb: Color, width: int, *, closed: bool = False) -> None:
+        for (plane, step), levels in zip(self._planes(), self._levels(rgb), strict=True):
+            thickness, vertices = max(1, round(width / step[0])), [_fixed(points, step)]
+            cv2.polylines(plane, vertices, closed, levels, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+    def disc(self, centre: Array, radius: float, rgb: Color) -> None:
+        for (plane, step), levels in zip(self._planes(), self._levels(rgb), strict=True):
+            middle, size = (
+                _fixed(centre, step).tolist(),
+                round(radius / step[0] * 2**_SUBPIXEL_BITS),
+            )
+            cv2.circle(plane, middle, size, levels, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+    def _planes(self) -> Iterator[tuple[Array, tuple[int, int]]]:
+        for index, plane in enumerate(self._image.planes):
+            yield plane, self._layout.plane_step(index)
+
+    def _levels(self, rgb: Color) -> list[tuple[int, ...]]:
+        return color.plane_levels(self._layout, self._image._tags, rgb)
+
+
+def _fixed(points: Array, step: tuple[int, int]) -> Array:
+    """As OpenCV takes them: counted from the centres of a plane's samples, in fixed point."""
+    centred = np.clip(points, -_FAR, _FAR) / step - 0.5
+    return np.asarray((centred * 2**_SUBPIXEL_BITS).round().astype(np.int32))

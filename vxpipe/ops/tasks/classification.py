@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Annotated, Any, Literal, Unpack
+from typing import Annotated, Literal, Unpack
 
 import numpy as np
 from annotated_types import Ge
@@ -18,20 +15,9 @@ from vxpipe.data.types import TensorType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.inference.labels import model_labels
-from vxpipe.inference.model import Model
-from vxpipe.inference.preprocessing import IMAGENET, model_preprocessing
-from vxpipe.inference.runner import Runner
 from vxpipe.ops.parameter_types import Labels, ModelFile
-from vxpipe.ops.tasks.preprocessing import (
-    Preprocessing,
-    image_input,
-    settle,
-    takes_integers,
-)
-from vxpipe.ops.tensor.inference import infer
-from vxpipe.ops.tensor.tunnel import image_to_tensor
-
-_log = logging.getLogger(__name__)
+from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
+from vxpipe.ops.tasks.running import choose_output, run_model
 
 
 def check_label_count(labels: tuple[str, ...] | None, classes: int | None) -> None:
@@ -84,6 +70,7 @@ def classify(
     k: Annotated[int, Ge(1)] = 5,
     softmax: bool | Literal["auto"] = "auto",
     labels: Labels | None = None,
+    output: str | None = None,
     **preprocessing: Unpack[Preprocessing],
 ) -> Classes:
     """Classify an image, with the preprocessing and labels that come with the model.
@@ -93,41 +80,11 @@ def classify(
 
     Args:
         softmax: Turn logits into probabilities. `auto` does so unless they already are.
+        output: The model's output to read, if it has several.
     """
-    image_input(model)
-    defaults = _assumed_normalisation(model, {**model_preprocessing(model), **preprocessing})
-    pixels = image_to_tensor(image, **settle(model, defaults, preprocessing))
-    scores = infer(pixels, model=Runner(model))
-    if len(model.outputs) > 1:
-        names = [port.name for port in model.outputs]
-        if "logits" not in names:
-            raise Mismatch(
-                "a model with one output, or with one named logits",
-                ", ".join(names),
-                "use infer, and top_k on the output that you want",
-                about="model",
-            )
-        scores = scores["logits"]  # type: ignore[index]
+    port = choose_output(model, output, ["logits"])
+    scores = run_model(image, model, settle_assuming(model, {}, preprocessing))[port.name]
     return top_k(scores, k=k, softmax=softmax, labels=labels or model_labels(model))
-
-
-def _assumed_normalisation(model: Model, stated: Mapping[str, Any]) -> Mapping[str, Any]:
-    statistics = [np.max(stated[key]) for key in ("mean", "std") if key in stated]
-    # A mean or deviation above 1 is in pixel levels, and wants no scale.
-    if takes_integers(model) or "scale" in stated or max(statistics, default=0) > 1:
-        return {}
-    only_scale = bool(statistics) or image_input(model).channels == 1
-    _warn_once(model, "a scale of 1/255" if only_scale else "ImageNet's way")
-    return {"scale": 1 / 255} if only_scale else IMAGENET
-
-
-@lru_cache(32)
-def _warn_once(model: Model, assumption: str) -> None:
-    _log.warning(
-        "%s does not say how to normalise its input, so %s is assumed; set scale, mean and std",
-        model.name,
-        assumption,
-    )
 
 
 def _are_probabilities(row: Array) -> bool:

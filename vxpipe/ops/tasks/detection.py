@@ -2,33 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 import numpy as np
-from annotated_types import Ge
+from annotated_types import Ge, Le
 
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import has_area
+from vxpipe.data.detections import Detections
+from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Detections
+from vxpipe.data.masks import Masks, Patch
+from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.tensor import Tensor
-from vxpipe.data.types import TensorType, ValueType
+from vxpipe.data.types import DetectionsType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
-from vxpipe.inference.labels import model_labels, read_labels
+from vxpipe.graph.parameters import ClassList
 from vxpipe.inference.model import Model
-from vxpipe.inference.runner import Runner
-from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile
+from vxpipe.inference.preprocessing import model_preprocessing
+from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
+from vxpipe.ops.places import Region
 from vxpipe.ops.tasks.classification import check_label_count
-from vxpipe.ops.tasks.families import find_family
-from vxpipe.ops.tasks.preprocessing import Preprocessing, image_input, settle
-from vxpipe.ops.tasks.suppression import suppress
-from vxpipe.ops.tensor.inference import infer
-from vxpipe.ops.tensor.tunnel import image_to_tensor
+from vxpipe.ops.tasks.families.choosing import find_family
+from vxpipe.ops.tasks.families.family import Candidates, Family
+from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
+from vxpipe.ops.tasks.running import run_model
+from vxpipe.ops.tasks.tiles import lay_tiles, merge_tiles
+from vxpipe.ops.tensor.regridding import regrid, source_grid
+from vxpipe.ops.vision.framing import crop
+
+_IOU_WITHOUT_A_DEFAULT = 0.7
+
+
+def _names(reading: Family) -> tuple[str, ...] | None:
+    return reading.labels or reading.default_labels()
 
 
 def _detections_type(
-    *outputs: TensorType, model: Model, family: str | None, labels: tuple[str, ...] | None
-) -> ValueType:
-    check_label_count(labels or model_labels(model), find_family(model, family).class_count(model))
+    *outputs: TensorType,
+    model: Model,
+    family: str | None,
+    labels: tuple[str, ...] | None,
+    classes: ClassList | None,
+) -> DetectionsType:
+    reading = find_family(model, family, labels)
+    check_label_count(reading.labels, reading.class_count())
+    class_ids_of(classes or (), _names(reading))
     if len(outputs) != len(model.outputs):
         raise Mismatch(
             f"the {len(model.outputs)} outputs of {model.name}", len(outputs), about="in"
@@ -37,7 +57,7 @@ def _detections_type(
         one_picture = TensorType(port.shape and (1, *port.shape[1:]))
         if not one_picture.admits(given):
             raise Mismatch(f"{one_picture} from {model.name}", given, about="in")
-    return ValueType(Detections)
+    return DetectionsType(tracked=False, names=_names(reading))
 
 
 @op(rule=_detections_type)
@@ -48,6 +68,7 @@ def decode_detections(
     threshold: Fraction01 | None = None,
     iou: Fraction01 | None = None,
     agnostic: bool = False,
+    classes: ClassList | None = None,
     max_detections: Annotated[int, Ge(1)] = 300,
     labels: Labels | None = None,
 ) -> Detections:
@@ -63,25 +84,60 @@ def decode_detections(
         raise Mismatch(
             "outputs that know their picture", "plain tensors", "feed infer from image_to_tensor"
         )
-    reading = find_family(model, family)
-    arrays = [output.numpy()[0].astype(np.float32, copy=False) for output in outputs]
-    found = reading.decode(
-        arrays, geometry.size, reading.threshold if threshold is None else threshold
-    )
+    reading = find_family(model, family, labels)
+    arrays = {
+        port.name: output.numpy()[0].astype(np.float32, copy=False)
+        for port, output in zip(model.outputs, outputs, strict=True)
+    }
+    threshold = reading.threshold if threshold is None else threshold
+    found = reading.decode(arrays, geometry.size, threshold)
     ranked = np.argsort(-found.scores, kind="stable")
-    groups = None if agnostic else found.class_ids[ranked]
-    kept = ranked[
-        suppress(found.boxes[ranked], groups, reading.iou if iou is None else iou, max_detections)
-    ]
-    boxes = geometry.boxes_to_source(found.boxes[kept]).clip(0, [*geometry.source_size] * 2)
-    names = labels or model_labels(model)
-    if names is None and reading.class_count(model) == 80:
-        names = read_labels("coco80")
-    detections = Detections(
-        boxes=boxes, scores=found.scores[kept], class_ids=found.class_ids[kept], names=names
-    )
+    if classes is not None:
+        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, _names(reading)))]
+    if reading.iou is not None or agnostic:
+        iou = next(one for one in (iou, reading.iou, _IOU_WITHOUT_A_DEFAULT) if one is not None)
+        groups = None if agnostic else found.class_ids[ranked]
+        ranked = reading._suppress(found, ranked, groups, iou, max_detections)
+    return _in_source(found, ranked[:max_detections], geometry, _names(reading))
+
+
+def _in_source(
+    found: Candidates, rows: Array, geometry: Geometry, names: tuple[str, ...] | None
+) -> Detections:
+    low, high = geometry.bounds[:2], geometry.bounds[2:]
+    boxes = geometry.boxes_to_source(found.boxes[rows]).clip([*low, *low], [*high, *high])
     # A box that lay wholly in the padding has been clipped to nothing.
-    return detections[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+    is_seen = has_area(boxes)
+    rows, boxes = rows[is_seen], boxes[is_seen]
+    extras: dict[str, Any] = {}
+    if found.keypoints is not None:
+        extras["keypoints"] = points = found.keypoints[rows].astype(np.float32)
+        points[..., :2] = geometry.to_source(points[..., :2]).clip(low, high)
+    if found.masks is not None:
+        patches = [
+            _mask(found.masks(row), geometry, box) for row, box in zip(rows, boxes, strict=True)
+        ]
+        extras["masks"] = Masks(patches, geometry.source_size)
+    if found.polygons is not None:
+        extras["polygons"] = polygons = geometry.to_source(found.polygons[rows])
+        boxes = np.c_[polygons.min(axis=1), polygons.max(axis=1)]
+    return Detections(
+        boxes=boxes,
+        scores=found.scores[rows],
+        class_ids=found.class_ids[rows],
+        names=names,
+        source_size=geometry.source_size,
+        **extras,
+    )
+
+
+def _mask(logits: Array, geometry: Geometry, box: Array) -> Patch:
+    within = source_grid(geometry, box)
+    grid = geometry.resized((logits.shape[1], logits.shape[0]))
+    left, top = within.matrix[:2, 2].astype(int).tolist()
+    width, height = geometry.source_size
+    bitmap = regrid(logits.astype(np.float32, copy=False), grid, within) > 0
+    return Patch(bitmap[: height - top, : width - left], left, top)
 
 
 @op(composite=True)
@@ -93,33 +149,51 @@ def detect(
     threshold: Fraction01 | None = None,
     iou: Fraction01 | None = None,
     agnostic: bool = False,
+    classes: ClassList | None = None,
     max_detections: Annotated[int, Ge(1)] = 300,
     labels: Labels | None = None,
+    region: Region | None = None,
+    tile: Size | None = None,
+    overlap: Annotated[float, Ge(0), Le(0.9)] = 0.2,
+    whole_frame: bool = False,
     **preprocessing: Unpack[Preprocessing],
 ) -> Detections:
-    """Find objects, with the preprocessing and labels that come with the model or its family.
+    """Find objects, with their masks, keypoints or rotated boxes if the model gives those.
 
-    The parameters from `size` on are those of `image_to_tensor`, and override the model's.
+    Preprocessing and labels come with the model or its family. The parameters from `size` on are
+    those of `image_to_tensor`, and override them.
 
     Args:
-        family: How to read the outputs: `yolox`. Needed only where the model leaves it open.
-        threshold: The lowest score kept. By default the family's: 0.3 for YOLOX.
-        iou: A box is dropped if it overlaps a better one by more. By default the family's: 0.45
-            for YOLOX.
-        agnostic: Let boxes of different classes suppress each other too.
-        labels: By default the model's, or else `coco80` if it has 80 classes.
+        family: How to read the outputs. Needed only where the model leaves it open.
+        threshold: The lowest score kept. By default the family's.
+        iou: A box is dropped if it overlaps a better one by more. By default the family's. Models
+            that need no suppression get none.
+        agnostic: Let boxes of different classes suppress each other, with any model.
+        classes: Keep only these.
+        max_detections: For each tile, if there are tiles.
+        labels: By default the model's, or else COCO's if it has 80 or 91 classes.
+        region: Look only at this part of the image.
+        tile: Run the model on tiles of this size, in the image's pixels, and merge what it finds.
+        overlap: The least that neighbouring tiles share, as a fraction of a tile.
+        whole_frame: With `tile`, run it on the whole image too, for objects larger than a tile.
     """
-    image_input(model)
-    reading = find_family(model, family)
-    pixels = image_to_tensor(image, **settle(model, reading.preprocessing, preprocessing))
-    raw = infer(pixels, model=Runner(model))
-    return decode_detections(
-        *(raw if isinstance(raw, tuple) else [raw]),
-        model=model,
-        family=reading.name,
-        threshold=threshold,
-        iou=iou,
-        agnostic=agnostic,
-        max_detections=max_detections,
-        labels=labels,
-    )
+    reading = find_family(model, family, labels)
+    decoding: dict[str, Any] = {
+        "model": model,
+        "family": reading.name,
+        "threshold": threshold,
+        "iou": iou,
+        "agnostic": agnostic,
+        "classes": classes,
+        "max_detections": max_detections,
+        "labels": labels,
+    }
+    if region is not None:
+        image = crop(image, region=region)
+    if tile is not None:
+        tiles = lay_tiles(image, tile=tile, overlap=overlap, whole_frame=whole_frame)
+        found: Detections = detect(image, each=tiles, **decoding, **preprocessing)  # type: ignore[call-overload]
+        return merge_tiles(found, agnostic=agnostic, names=_names(reading))
+    asked = layered(layered(reading.preprocessing, model_preprocessing(model)), reading._insists_on)
+    outputs = run_model(image, model, settle(model, asked, preprocessing))
+    return decode_detections(*outputs.values(), **decoding)

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, TypedDict
+
+import numpy as np
 
 from vxpipe.data.tensor import Layout, Order
 from vxpipe.errors import Mismatch
-from vxpipe.inference.model import Model, PictureAxes, picture_axes
-from vxpipe.inference.preprocessing import model_preprocessing
-from vxpipe.ops.parameter_types import PerChannel, Size
+from vxpipe.inference.model import Model, image_axes, image_port
+from vxpipe.inference.preprocessing import IMAGENET, model_preprocessing
+from vxpipe.ops.parameter_types import PerChannel, Side, Size
 from vxpipe.ops.tensor.fitting import CropRounding, Fit
 from vxpipe.ops.tensor.sampling import Interpolation
 from vxpipe.ops.tensor.tunnel import CropFraction, PixelDType
 
 _NORMALISATION = ("scale", "mean", "std")
+SIZES = ("size", "shortest_edge", "longest_edge")
+
+_log = logging.getLogger(__name__)
 
 
 class Preprocessing(TypedDict, total=False):
     """The parameters of `image_to_tensor`, each replacing what the model asks for."""
 
     size: Size
+    shortest_edge: Side
+    longest_edge: Side
+    multiple: Side
     fit: Fit
     crop_fraction: CropFraction
     crop_rounding: CropRounding
@@ -35,44 +45,41 @@ class Preprocessing(TypedDict, total=False):
     std: PerChannel
 
 
-def image_input(model: Model) -> PictureAxes:
-    """The axes of a model's one input, which must take pictures."""
-    axes = None
-    if len(model.inputs) == 1:
-        axes = picture_axes(model.inputs[0].shape or (None,) * 4)
-    if axes is None:
-        raise Mismatch(
-            "a model with one input, for pictures of 1 or 3 channels",
-            ", ".join(f"'{port.name}' {port}" for port in model.inputs) or "no input",
-            "feed this one through image_to_tensor and infer nodes",
-            about="model",
-        )
-    return axes
+def layered(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` on top of `under`, without what belonged to a size or a fit that it replaces."""
+    stale = set()
+    if "size" in over:
+        stale |= {"shortest_edge", "longest_edge"}
+    elif over.keys() & SIZES:
+        stale.add("size")
+    if over.get("fit", under.get("fit")) != under.get("fit"):
+        stale.add("crop_fraction")
+    return {key: value for key, value in under.items() if key not in stale} | dict(over)
 
 
-def takes_integers(model: Model) -> bool:
-    """Such a model normalises its input itself."""
-    return model.inputs[0].dtype in ("uint8", "int8")
+def settle(model: Model, asked: Mapping[str, Any], given: Preprocessing) -> dict[str, Any]:
+    """The parameters for the `image_to_tensor` in front of `model`.
 
-
-def settle(model: Model, defaults: Mapping[str, Any], given: Preprocessing) -> dict[str, Any]:
-    """The parameters for the `image_to_tensor` in front of `model`."""
-    axes = image_input(model)
-    settings = {**defaults, **model_preprocessing(model), "layout": axes.layout}
-    if takes_integers(model):
+    Args:
+        asked: What the model and its task want. A `size` of None is the picture's own.
+    """
+    axes, dtype = image_axes(model), image_port(model).dtype
+    settings = {**asked, "layout": axes.layout}
+    if _takes_integers(model):
         settings = {key: value for key, value in settings.items() if key not in _NORMALISATION}
-    if model.inputs[0].dtype == "int8":
+    if dtype == "int8":
         settings["mean"] = 128  # the only way that all 256 levels fit
-    if model.inputs[0].dtype in ("float16", "uint8", "int8"):
-        settings["dtype"] = model.inputs[0].dtype
+    if dtype in ("float16", "uint8", "int8"):
+        settings["dtype"] = dtype
     if axes.channels == 1:
         settings["order"] = "gray"
     if axes.width and axes.height:
-        settings["size"] = axes.width, axes.height
-    if given.get("fit", settings.get("fit")) != settings.get("fit"):
-        settings.pop("crop_fraction", None)  # it belonged to the fit that is being replaced
-    settings |= given
-    if "size" not in settings:
+        settings = layered(settings, {"size": (axes.width, axes.height), "multiple": 1})
+        for edge in given.keys() & {"shortest_edge", "longest_edge"}:
+            fixed = f"{model.name}, which takes only {axes.width}x{axes.height}"
+            raise Mismatch("a model that takes any size", fixed, f"remove `{edge}`", about=edge)
+    settings = layered(settings, given)
+    if not settings.keys() & SIZES:
         raise Mismatch(
             f"a size, because {model.name} takes any and names none",
             "none",
@@ -80,3 +87,39 @@ def settle(model: Model, defaults: Mapping[str, Any], given: Preprocessing) -> d
             about="size",
         )
     return settings
+
+
+def settle_assuming(
+    model: Model, defaults: Mapping[str, Any], given: Preprocessing, *, imagenet: bool = True
+) -> dict[str, Any]:
+    """As `settle`, for a task that has no family to say how pixels are normalised."""
+    stated = layered(defaults, model_preprocessing(model))
+    assumed = assumed_normalisation(model, {**stated, **given}, imagenet=imagenet)
+    if assumed:
+        _warn_once(model, "ImageNet's way" if "mean" in assumed else "a scale of 1/255")
+    return settle(model, {**assumed, **stated}, given)
+
+
+def assumed_normalisation(
+    model: Model, stated: Mapping[str, Any], *, imagenet: bool
+) -> Mapping[str, Any]:
+    statistics = [np.max(stated[key]) for key in ("mean", "std") if key in stated]
+    # A mean or deviation above 1 is in pixel levels, and wants no scale.
+    if _takes_integers(model) or "scale" in stated or max(statistics, default=0) > 1:
+        return {}
+    is_imagenet = imagenet and not statistics and image_axes(model).channels != 1
+    return IMAGENET if is_imagenet else {"scale": 1 / 255}
+
+
+def _takes_integers(model: Model) -> bool:
+    """Such a model normalises its input itself."""
+    return image_port(model).dtype in ("uint8", "int8")
+
+
+@lru_cache(32)
+def _warn_once(model: Model, assumption: str) -> None:
+    _log.warning(
+        "%s does not say how to normalise its input, so %s is assumed; set scale, mean and std",
+        model.name,
+        assumption,
+    )

@@ -35,3 +35,42 @@ def suppress(boxes: Array, groups: Array | None, iou: float, limit: int) -> Arra
                     return np.array(kept, np.intp)
                 is_alive[start:] &= spared
     return np.array(kept, np.intp)
+
+
+def suppress_rotated(polygons: Array, groups: Array | None, iou: float, limit: int) -> Array:
+    """As `suppress`, for rectangles by their corners, in the way that Ultralytics does it.
+
+    Overlap is ProbIoU, and a box that was dropped still drops the worse ones under it.
+    """
+    polygons = polygons.astype(np.float64)
+    centres = polygons.mean(axis=1)
+    offsets = polygons - centres[:, None]
+    # The covariance of a filled rectangle is a third of its corners'.
+    spreads = np.einsum("nki,nkj->nij", offsets, offsets) / 12
+    kept: list[int] = []
+    for start in range(0, len(polygons), _BLOCK):
+        block = np.arange(start, min(start + _BLOCK, len(polygons)))[:, None]
+        better = np.arange(block[-1, 0])
+        is_under = _gaussian_overlap(centres, spreads, block, better) >= iou
+        is_under &= better < block
+        if groups is not None:
+            is_under &= groups[block] == groups[better]
+        kept += block[~is_under.any(axis=1), 0].tolist()
+        if len(kept) >= limit:
+            break
+    return np.array(kept[:limit], np.intp)
+
+
+def _gaussian_overlap(centres: Array, spreads: Array, rows: Array, columns: Array) -> Array:
+    """One less the Hellinger distance of each pair."""
+
+    def determinant(matrices: Array) -> Array:
+        exact = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
+        return np.asarray(np.maximum(exact, 1e-12))
+
+    mean = (spreads[rows] + spreads[columns]) / 2
+    dx, dy = np.moveaxis(centres[rows] - centres[columns], -1, 0)
+    apart = mean[..., 1, 1] * dx**2 - 2 * mean[..., 0, 1] * dx * dy + mean[..., 0, 0] * dy**2
+    joint, own = determinant(mean), np.sqrt(determinant(spreads))
+    bhattacharyya = apart / joint / 8 + np.log(joint / (own[rows] * own[columns])) / 2
+    return np.asarray(1 - np.sqrt(1 - np.exp(-np.maximum(bhattacharyya, 0))))

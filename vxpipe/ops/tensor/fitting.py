@@ -36,20 +36,47 @@ class Placement:
         return slice(y1 + top, y2 + top), slice(x1 + left, x2 + left)
 
 
+@dataclass(frozen=True)
+class Sizing:
+    """How large the tensor is: `size`, or else the picture's own, scaled to the edges."""
+
+    size: tuple[int, int] | None
+    shortest_edge: int | None
+    longest_edge: int | None
+    multiple: int
+
+    def of(self, picture: tuple[int, int]) -> tuple[int, int]:
+        width, height = self.size or self.scaled(picture)
+        return width + -width % self.multiple, height + -height % self.multiple
+
+    def scaled(self, picture: tuple[int, int]) -> tuple[int, int]:
+        """Rounded as Hugging Face's processors round."""
+        short, long = sorted(picture)
+        goal: float = self.shortest_edge or short
+        if self.longest_edge and long * goal > self.longest_edge * short:
+            goal = self.longest_edge * short / long
+        if round(goal) != short:
+            short, long = max(1, round(goal)), int(goal * long / short)
+        long = min(long, self.longest_edge or long)
+        return (long, short) if picture[0] > picture[1] else (short, long)
+
+
 @lru_cache(256)
 def place(
     picture: tuple[int, int],
-    size: tuple[int, int],
+    sizing: Sizing,
     fit: Fit,
     crop_fraction: float,
     crop_rounding: CropRounding,
 ) -> Placement:
-    width, height = picture
+    (width, height), size = picture, sizing.of(picture)
     # The epsilon keeps 224 / (224 / 235) from coming out as 234.
     goal_x, goal_y = (int(side / crop_fraction + 1e-6) for side in size)
     is_wider = width * goal_y >= height * goal_x
     if fit == "stretch":
         scaled = goal_x, goal_y
+    elif sizing.size is None and fit != "crop" and crop_fraction == 1:
+        scaled = sizing.scaled(picture)  # what `multiple` adds is padding
     elif fit == "letterbox":  # Ultralytics rounds
         ratio = goal_x / width if is_wider else goal_y / height
         scaled = round(width * ratio), round(height * ratio)

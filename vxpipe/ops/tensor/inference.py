@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from vxpipe.data.arrays import Array
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Error
@@ -26,7 +27,15 @@ def infer(*inputs: Tensor, model: RunnableModel) -> Tensor:
     Inputs are cast within their kind (float32 to float16, say). A batch that a fixed-batch model
     does not take is split and padded. Outputs keep the first input's way back to the source frame.
     """
-    arrays = model.run([tensor.numpy() for tensor in inputs])
+    return _wrapped(model.run([tensor.numpy() for tensor in inputs]), inputs, model)
+
+
+def _infer_each(calls: Sequence[Sequence[Tensor]], *, model: Runner) -> list[Tensor]:
+    results = model.run_each([[tensor.numpy() for tensor in inputs] for inputs in calls])
+    return [_wrapped(arrays, inputs, model) for arrays, inputs in zip(results, calls, strict=True)]
+
+
+def _wrapped(arrays: Sequence[Array], inputs: Sequence[Tensor], model: Runner) -> Tensor:
     origin = next((tensor for tensor in inputs if tensor.geometry is not None), None)
     try:
         labels = model_labels(model.model)
@@ -57,3 +66,4 @@ def _interface(params: Mapping[str, Any]) -> tuple[Sequence[str], Sequence[str]]
 
 
 infer.interface = _interface
+infer.batched = _infer_each

@@ -19,7 +19,7 @@ Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic", "area", "la
 Extent: TypeAlias = tuple[float, float]
 """How much of a plane the picture covers: half a sample short, in the chroma of an odd size."""
 
-_OPENCV_FILTERS = {
+OPENCV_FILTERS = {
     "nearest": cv2.INTER_NEAREST,
     "bilinear": cv2.INTER_LINEAR,
     "bicubic": cv2.INTER_CUBIC,
@@ -70,7 +70,7 @@ class Sampler:
             return np.asarray(PIL.Image.fromarray(plane).resize(size, resample, box))
         if scaled[0] * scaled[1] > _MAX_RESIZED_PER_KEPT * size[0] * size[1]:
             return self._warp(plane, extent)
-        flag = _OPENCV_FILTERS[self.interpolation]
+        flag = OPENCV_FILTERS[self.interpolation]
         if extent == plane.shape[1::-1]:
             resized = cv2.resize(plane, scaled, interpolation=flag)
         else:
@@ -84,6 +84,6 @@ class Sampler:
         to_plane = np.array(
             [[step_x, 0, (x1 + 0.5) * step_x - 0.5], [0, step_y, (y1 + 0.5) * step_y - 0.5]]
         )
-        flags = _OPENCV_FILTERS[self.interpolation] | cv2.WARP_INVERSE_MAP
+        flags = OPENCV_FILTERS[self.interpolation] | cv2.WARP_INVERSE_MAP
         size = x2 - x1, y2 - y1
         return cv2.warpAffine(plane, to_plane, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

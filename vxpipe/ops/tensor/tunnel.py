@@ -17,9 +17,10 @@ from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.inference.model import picture_axes
-from vxpipe.ops.parameter_types import PerChannel, Size
+from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.fitting import CropRounding, Fit, place
+from vxpipe.ops.tensor.fitting import CropRounding, Fit, Sizing, place
+from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Interpolation, Sampler
 
 PixelDType: TypeAlias = Literal["float32", "float16", "uint8", "int8"]
@@ -32,6 +33,9 @@ def _tensor_type(
     image: ImageType,
     *,
     size: tuple[int, int] | None,
+    shortest_edge: int | None,
+    longest_edge: int | None,
+    multiple: int,
     fit: Fit,
     crop_fraction: float,
     fill: PerChannel,
@@ -55,7 +59,14 @@ def _tensor_type(
             "a model that takes integers normalises them itself: remove scale, mean and std",
             about="dtype",
         )
-    width, height = size or image.size or (None, None)
+    if size and (shortest_edge or longest_edge):
+        raise Mismatch("either `size` or the edges", "both", "remove one", about="size")
+    picture = image.size or size
+    sizing = Sizing(size, shortest_edge, longest_edge, multiple)
+    width, height = sizing.of(picture) if picture else (None, None)
+    if shortest_edge and width and height and max(width, height) > MAX_SIDE:
+        fix = "add a `longest_edge`"
+        raise Mismatch(f"sides up to {MAX_SIDE}", f"{width}x{height}", fix, about="shortest_edge")
     sizes = {"n": 1, "c": len(table), "h": height, "w": width}
     return TensorType(tuple(sizes[axis] for axis in layout), dtype, layout)
 
@@ -65,6 +76,9 @@ def image_to_tensor(
     image: Image,
     *,
     size: Size | None = None,
+    shortest_edge: Side | None = None,
+    longest_edge: Side | None = None,
+    multiple: Side = 1,
     fit: Fit = "stretch",
     crop_fraction: CropFraction = 1.0,
     crop_rounding: CropRounding = "nearest",
@@ -84,6 +98,9 @@ def image_to_tensor(
 
     Args:
         size: By default the image's.
+        shortest_edge: In place of `size`: scale the image until its shorter side is this long.
+        longest_edge: In place of `size`: shrink the image if its longer side would pass this.
+        multiple: Round each side up to a multiple of this. `fit` says how that room is filled.
         fit: `stretch` ignores the aspect ratio; `letterbox` centres the whole image; `pad` puts
             it at the top left; `crop` covers the tensor with its middle.
         crop_fraction: Fit to `size / crop_fraction`, then keep the middle.
@@ -94,8 +111,9 @@ def image_to_tensor(
         order: The channels. `fill`, `mean` and `std` follow it.
         dtype: Integer types round and saturate.
     """
-    size = size or image.size
-    placement = place(image.size, size, fit, crop_fraction, crop_rounding)
+    sizing = Sizing(size, shortest_edge, longest_edge, multiple)
+    placement = place(image.size, sizing, fit, crop_fraction, crop_rounding)
+    size = placement.size
     pixels = Sampler(placement, interpolation, antialias).sample(image, _FORMAT_OF_ORDER[order])
     coding = _coding(order, scale, mean, std)
     table = _level_table(coding, dtype)
@@ -169,7 +187,9 @@ def tensor_to_image(
 
     geometry = tensor.geometry and tensor.geometry.resized(image.size)
     if restore and geometry is not None:
-        return Image.from_numpy(_on_source_grid(image.numpy(), geometry))
+        return Image.from_numpy(
+            regrid(image.numpy(), geometry, Geometry.identity(geometry.source_size), 0)
+        )
     return Image.from_numpy(image.numpy(), geometry=geometry)
 
 
@@ -217,23 +237,3 @@ def _as_nchw(shape: tuple[int | None, ...], layout: Layout | None) -> tuple[int 
     if len(full) != 4 or full[0] not in (1, None) or full[1] not in (1, 3, None):
         raise Mismatch(f"one {layout} picture of 1 or 3 channels", TensorType(shape), about="in")
     return full
-
-
-def _on_source_grid(pixels: Array, geometry: Geometry) -> Array:
-    width, height = geometry.source_size
-    # Only the part that shows the source is sampled, so that padding cannot bleed into the edges.
-    shown = geometry.boxes_from_source([0, 0, width, height])[0].round().astype(int)
-    x1, y1, x2, y2 = shown.clip(0, [*geometry.size] * 2)
-    x1, y1 = min(x1, geometry.size[0] - 1), min(y1, geometry.size[1] - 1)
-    content = pixels[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)]
-    # OpenCV counts from pixel centres.
-    from_centres = np.array([[1, 0, x1 + 0.5], [0, 1, y1 + 0.5], [0, 0, 1]])
-    to_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
-    matrix = to_centres @ geometry.matrix @ from_centres
-    restored = cv2.warpPerspective(
-        content, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE
-    )
-    everywhere = np.ones(content.shape[:2], np.uint8)
-    covered = cv2.warpPerspective(everywhere, matrix, (width, height), flags=cv2.INTER_NEAREST)
-    restored[covered == 0] = 0
-    return restored

@@ -2,53 +2,127 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import Any, ClassVar, TypeVar
 
 from vxpipe.data.arrays import Array
+from vxpipe.errors import Error, Mismatch, show
+from vxpipe.graph.registry import registry
+from vxpipe.inference.labels import read_labels
 from vxpipe.inference.model import Model
+from vxpipe.ops.tasks.suppression import suppress
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Candidates:
-    """Detections before suppression. Boxes are x1, y1, x2, y2 in pixels of the model's input."""
+    """Detections before suppression, in pixels of the model's input.
+
+    Attributes:
+        boxes: `(N, 4)` as x1, y1, x2, y2.
+        keypoints: `(N, K, 3)` as x, y and score.
+        polygons: `(N, corners, 2)`.
+        masks: From a row's index to its mask: a grid over the whole input, above 0 on the object.
+            It is called only for the rows that are kept.
+    """
 
     boxes: Array
     scores: Array
     class_ids: Array
+    keypoints: Array | None = None
+    polygons: Array | None = None
+    masks: Callable[[int], Array] | None = None
 
 
 class Family(ABC):
-    """One layout of outputs, with the preprocessing and thresholds that its authors use."""
+    """One layout of outputs, with the preprocessing and thresholds that its authors use.
+
+    An instance reads one model, and is used by several threads at once.
+
+    Attributes:
+        name: What a node's `family` calls it.
+        layout: The outputs in words, for messages.
+        output_names: What its exports call their outputs. They decide among families that fit.
+        preprocessing: Parameters of `image_to_tensor`, for what the model leaves unsaid.
+        threshold: The default lowest score.
+        iou: The default for suppression; None if the model needs none.
+        model: Has `inputs` and `outputs`, each with `name`, `dtype` and `shape`; and `metadata`.
+        labels: The class names that the node or the model gives, if either does.
+    """
 
     name: ClassVar[str]
-    outputs: ClassVar[str]
-    """The layout in words, for messages."""
-    preprocessing: ClassVar[Mapping[str, Any]]
-    threshold: ClassVar[float]
-    iou: ClassVar[float]
+    layout: ClassVar[str] = "the outputs that it documents"
+    output_names: ClassVar[tuple[str, ...]] = ()
+    preprocessing: ClassVar[Mapping[str, Any]] = {}
+    threshold: ClassVar[float] = 0.25
+    iou: float | None = 0.45
 
-    def is_named_by(self, model: Model) -> bool:
-        """Whether the model's metadata says that it is of this family."""
-        return False
+    _insists_on: ClassVar[Mapping[str, Any]] = {}
+    """Preprocessing that holds whatever the model's metadata says."""
+
+    def __init__(self, model: Model, labels: tuple[str, ...] | None) -> None:
+        self.model = model
+        self.labels = labels
 
     @abstractmethod
-    def fits(self, model: Model) -> bool:
+    def fits(self) -> bool:
         """Whether the model's outputs can be read this way."""
 
     @abstractmethod
-    def class_count(self, model: Model) -> int | None: ...
-
-    @abstractmethod
     def decode(
-        self, outputs: Sequence[Array], size: tuple[int, int], threshold: float
+        self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
-        """The candidates that reach `threshold`, from one picture's outputs without batch axis."""
+        """The candidates that reach `threshold`.
+
+        Args:
+            outputs: One picture's, by name and in order, without the batch axis.
+            size: The width and height of the model's input.
+        """
+
+    def is_named(self) -> bool:
+        """Whether the model's metadata says that it is of this family."""
+        return False
+
+    def class_count(self) -> int | None:
+        """How many class names the model needs, if its outputs show that."""
+        return None
+
+    def default_labels(self) -> tuple[str, ...] | None:
+        """The class names to use when neither the node nor the model has any."""
+        built_in = {80: "coco80", 91: "coco91"}.get(self.class_count() or 0)
+        return read_labels(built_in) if built_in else None
+
+    def _suppress(
+        self, found: Candidates, ranked: Array, groups: Array | None, iou: float, limit: int
+    ) -> Array:
+        """Those of the `ranked` rows that stay."""
+        return ranked[suppress(found.boxes[ranked], groups, iou, limit)]
+
+    def _shape(self, output: int | str, rank: int) -> tuple[int | None, ...] | None:
+        """An output's shape, if the model has that output and it has `rank` axes."""
+        ports = self.model.outputs
+        found = (p for i, p in enumerate(ports) if output in (i, p.name.removesuffix(":0")))
+        port = next(found, None)
+        return port.shape if port and port.shape and len(port.shape) == rank else None
 
 
-def corners(centres: Array, sizes: Array) -> Array:
-    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
+F = TypeVar("F", bound=type[Family])
+
+
+def family(declared: F) -> F:
+    """Register a subclass of `vx.Family`, so that `detect` can read such models."""
+    if not (isinstance(declared, type) and issubclass(declared, Family)):
+        raise Mismatch("a subclass of vx.Family", show(declared))
+    if inspect.isabstract(declared) or not isinstance(getattr(declared, "name", None), str):
+        raise Error(f"{declared.__name__} is incomplete", "give it a name, fits and decode")
+    if not declared.__module__.startswith("vxpipe."):
+        registry.load()
+    if known := registry.families.get(declared.name):
+        raise Error(
+            f"family '{declared.name}' is already registered, by {known.__module__}",
+            "choose another name",
+        )
+    registry.families[declared.name] = declared
+    return declared

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
-from vxpipe.inference.model import Model
-from vxpipe.ops.tasks.families.family import Candidates, Family, corners
-from vxpipe.ops.tasks.preprocessing import image_input
-
-_STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64))
+from vxpipe.ops.tasks.families import decoding
+from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
 
+@family
 class Yolox(Family):
     name = "yolox"
-    outputs = "one output [batch, cells, 5 + classes], with a cell for each 8, 16 and 32 pixels"
+    layout = "one output [batch, cells, 5 + classes], with a cell for each 8, 16 and 32 pixels"
+    output_names = ("output",)
     preprocessing: ClassVar[Mapping[str, Any]] = {
         "size": (640, 640),
         "fit": "pad",
@@ -29,58 +27,38 @@ class Yolox(Family):
     threshold = 0.3
     iou = 0.45
 
-    def fits(self, model: Model) -> bool:
-        shape = model.outputs[0].shape
-        if len(model.outputs) != 1 or shape is None or len(shape) != 3:
+    def fits(self) -> bool:
+        shape = self._shape(0, rank=3)
+        if shape is None or len(self.model.outputs) != 1:
             return False
         _, rows, columns = shape
-        if columns is not None and columns < 6:
-            return False
-        axes = image_input(model)
-        if rows is None or axes.width is None or axes.height is None:
-            return columns is not None
-        return _cells((axes.width, axes.height), rows) is not None
+        return (columns or 0) >= 6 and decoding.may_be_cells(self.model, rows)
 
-    def class_count(self, model: Model) -> int | None:
-        columns = (model.outputs[0].shape or (None,))[-1]
-        return None if columns is None else columns - 5
+    def class_count(self) -> int | None:
+        columns = (self._shape(0, rank=3) or (None,))[-1]
+        return columns and columns - 5
 
     def decode(
-        self, outputs: Sequence[Array], size: tuple[int, int], threshold: float
+        self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
-        (rows,) = outputs
-        cells = _cells(size, len(rows))
-        if cells is None:
-            raise Mismatch(f"{self.outputs} of {size[0]}x{size[1]}", f"{len(rows)} cells")
-        # A score is objectness times a probability, so objectness alone rules out most rows.
-        index = np.flatnonzero(rows[:, 4] >= threshold)
-        class_ids = rows[index, 5:].argmax(axis=1)
-        scores = rows[index, 4] * rows[index, 5 + class_ids]
-        passed = scores >= threshold
-        index = index[passed]
-        centres, sizes = rows[index, :2], rows[index, 2:4]
-        if not _is_decoded(rows, size):
-            strides = cells[index, 2:]
-            centres, sizes = (centres + cells[index, :2]) * strides, np.exp(sizes) * strides
-        return Candidates(corners(centres, sizes), scores[passed], class_ids[passed])
+        (table,) = outputs.values()
+        strides = decoding.strides_for(size, len(table))
+        if strides is None:
+            raise Mismatch(f"{self.layout} of {size[0]}x{size[1]}", f"{len(table)} cells")
+        rows, scores, class_ids = decoding.best_class_of_objects(
+            table[:, 4], table[:, 5:], threshold
+        )
+        centres, sizes = table[rows, :2], table[rows, 2:4]
+        if not _is_decoded(table, size):
+            cells = decoding.cells(size, strides)[rows]
+            centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:]
+        boxes = decoding.corners(centres, sizes)
+        return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)
 
 
-@lru_cache(16)
-def _cells(size: tuple[int, int], count: int) -> Array | None:
-    """Column, row and stride of each cell, if an input of `size` has `count` of them."""
-    for strides in _STRIDE_SETS:
-        levels = []
-        for stride in strides:
-            rows, columns = np.indices((-(-size[1] // stride), -(-size[0] // stride)))
-            levels.append(np.c_[columns.ravel(), rows.ravel(), np.full(rows.size, stride)])
-        if sum(map(len, levels)) == count:
-            return np.concatenate(levels).astype(np.float32)
-    return None
-
-
-def _is_decoded(rows: Array, size: tuple[int, int]) -> bool:
+def _is_decoded(table: Array, size: tuple[int, int]) -> bool:
     """An export with `--decode_in_inference` has the same shape, but holds pixels.
 
     Its centres average half the width, where raw ones are offsets of about half a cell.
     """
-    return bool(rows[:, 0].mean() > size[0] / 4)
+    return bool(table[:, 0].mean() > size[0] / 4)

@@ -1,0 +1,56 @@
+"""Parts of an image, taken from its planes as they are."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import has_area
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.image import Image
+
+Rectangle: TypeAlias = tuple[int, int, int, int]
+"""x1, y1, x2, y2 in whole pixels; x2 and y2 lie outside."""
+
+
+def cut(image: Image, rectangle: Rectangle) -> Image:
+    """A view of a rectangle inside the image.
+
+    One that starts within a chroma sample cannot be a view. It gets chroma of its own, as yuv4.
+    """
+    x1, y1, x2, y2 = rectangle
+    layout = FORMATS[image.format]
+    across, down = layout.chroma_step
+    is_packed = layout.channels == (2,)
+    whole = x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if is_packed else 0), y2
+    planes = [
+        plane[whole[1] // step_y : -(-y2 // step_y), whole[0] // step_x : -(-whole[2] // step_x)]
+        for index, plane in enumerate(image.planes)
+        for step_x, step_y in [layout.plane_step(index)]
+    ]
+    format, tags = image.format, (image.color_space, image.color_range)
+    if whole != rectangle:
+        full = Image(planes, format, *tags).convert("yuv4").planes
+        planes = [plane[y1 - whole[1] :, x1 - whole[0] : x2 - whole[0]] for plane in full]
+        format = "yuv4"
+    return Image(planes, format, *tags, image.geometry.cropped(rectangle))
+
+
+def cut_source_boxes(image: Image, boxes: Array) -> list[Image | None]:
+    """What the image shows of each box in source pixels; None where that is nothing."""
+    exact = image.geometry.boxes_from_source(boxes).clip(0, [*image.size] * 2)
+    shows = has_area(exact)
+    edges = np.floor(np.nan_to_num(exact) + 0.5).astype(int)
+    edges[:, :2] = np.minimum(edges[:, :2], np.subtract(image.size, 1))
+    edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 1)
+    return [
+        cut(image, tuple(rectangle)) if is_shown else None
+        for rectangle, is_shown in zip(edges.tolist(), shows, strict=True)
+    ]
+
+
+def cut_format(format: str | None) -> str | None:
+    """The format of any part of an image, if that is certain."""
+    return format if format and FORMATS[format].chroma_step == (1, 1) else None

@@ -1,0 +1,1 @@
+"""Ops that follow a scene over time."""

@@ -1,0 +1,64 @@
+"""What counting on lines and in zones have in common."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import has_area
+from vxpipe.data.detections import Detections
+
+Anchor: TypeAlias = Literal["center", "bottom", "top"]
+Margin: TypeAlias = Annotated[float, Ge(0), Le(10)]
+
+_HEIGHT_OF_ANCHOR = {"top": 0.0, "center": 0.5, "bottom": 1.0}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    row: int
+    track_id: int
+    class_id: int
+    label: str | None
+    point: Array
+    """The one point that stands for the object."""
+    size: float
+
+
+def sightings(objects: Detections, anchor: Anchor) -> Iterator[Sighting]:
+    labels = objects.labels
+    for row in np.flatnonzero(has_area(objects.boxes)).tolist():
+        x1, y1, x2, y2 = objects.boxes[row].tolist()
+        yield Sighting(
+            row,
+            -1 if objects.track_ids is None else int(objects.track_ids[row]),
+            int(objects.class_ids[row]),
+            labels[row],
+            np.array([(x1 + x2) / 2, y1 + (y2 - y1) * _HEIGHT_OF_ANCHOR[anchor]]),
+            ((x2 - x1) * (y2 - y1)) ** 0.5,
+        )
+
+
+@dataclass
+class ClassVotes:
+    """A track's class is the one that it had most often, so that one odd frame cannot miscount."""
+
+    _votes: Counter[tuple[int, str | None]] = field(default_factory=Counter)
+
+    def add(self, seen: Sighting) -> None:
+        self._votes[seen.class_id, seen.label] += 1
+
+    def event(self, track_id: int) -> dict[str, Any]:
+        """The fields that every event has."""
+        class_id, label = self._votes.most_common(1)[0][0]
+        return {"track_id": track_id, "class_id": class_id, "label": label}
+
+
+def class_key(class_id: int, label: str | None) -> str:
+    return str(class_id) if label is None else label

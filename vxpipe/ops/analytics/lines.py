@@ -1,0 +1,113 @@
+"""Who crossed a line, and which way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.counts import Events, Totals
+from vxpipe.data.detections import Detections
+from vxpipe.data.recency import TrackMemory
+from vxpipe.data.types import ValueType, require_tracks
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.ops.analytics.followed import Anchor, ClassVotes, Margin, class_key, sightings
+from vxpipe.ops.places import Line
+
+_MEMORY_SECONDS = 30.0
+
+
+class LineCounts(NamedTuple):
+    events: Events
+    totals: Totals
+
+
+@dataclass
+class _Walker:
+    """Positions are along the line, from 0 to 1, and across it, in pixels to its right."""
+
+    at: Array
+    is_right: bool
+    """The side that it was last clearly on."""
+    went_through: bool = False
+    """Whether its last change of side was between the line's ends, rather than around one."""
+    votes: ClassVotes = field(default_factory=ClassVotes)
+
+    def crosses(self, to: Array, margin: float) -> bool:
+        (along, across), (next_along, next_across) = self.at, to
+        self.at = to
+        if (across > 0) != (next_across > 0):
+            met = along + (next_along - along) * across / (across - next_across)
+            self.went_through = bool(0 <= met <= 1)
+        if (next_across > 0) == self.is_right or abs(next_across) < margin:
+            return False
+        self.is_right = not self.is_right
+        return self.went_through
+
+
+def _counts_type(tracks: ValueType, *, directions: tuple[str, str]) -> list[ValueType]:
+    require_tracks(tracks, "in")
+    if len({*directions, "by_class"}) != 3:
+        raise Mismatch("two different names", list(directions), about="directions")
+    return [ValueType(Events), ValueType(Totals)]
+
+
+@op("count_line", rule=_counts_type)
+class CountLine:
+    """Count tracks that cross a line, by direction and class.
+
+    Look along the line from its first point. Crossing from your left to your right is the first of
+    `directions`: on a line drawn from left to right, that is down. `draw` gives it an arrow.
+
+    Args:
+        line: Only crossings between its ends count.
+        anchor: The point of a box that must cross: `bottom` for feet or wheels.
+        margin: How far past the line it must get, in sizes of its box. Less is jitter.
+    """
+
+    def __init__(
+        self,
+        *,
+        line: Line,
+        directions: tuple[str, str] = ("in", "out"),
+        anchor: Anchor = "center",
+        margin: Margin = 0.2,
+    ) -> None:
+        self._line = line
+        self._directions = directions
+        self._anchor = anchor
+        self._margin = margin
+        self._walkers: TrackMemory[_Walker] = TrackMemory(_MEMORY_SECONDS)
+        self._counts = dict.fromkeys(directions, 0)
+        self._by_class: dict[str, dict[str, int]] = {}
+
+    def __call__(self, tracks: Detections, *, time: float) -> LineCounts:
+        require_tracks(tracks, "in")
+        self._walkers.advance(time)
+        events, ends = Events(), None
+        if len(tracks) or tracks.source_size or not self._line.is_relative:
+            ends = self._line.pixels(tracks.source_size)
+            self._follow(tracks, ends, events)
+        counts = self._counts | {"by_class": self._by_class}
+        return LineCounts(events, Totals(counts, ends, self._directions))
+
+    def _follow(self, tracks: Detections, ends: Array, events: Events) -> None:
+        (dx, dy), length = ends[1] - ends[0], np.linalg.norm(ends[1] - ends[0])
+        axes = np.array([[dx / length, dy / length], [-dy, dx]]) / length
+        for seen in sightings(tracks, self._anchor):
+            if seen.track_id < 0:
+                continue
+            at = axes @ (seen.point - ends[0])
+            walker = self._walkers.recall(seen.track_id) or _Walker(at, bool(at[1] > 0))
+            self._walkers.see(seen.track_id, walker)
+            walker.votes.add(seen)
+            if walker.crosses(at, self._margin * seen.size):
+                direction = self._directions[0 if walker.is_right else 1]
+                event = walker.votes.event(seen.track_id)
+                key = class_key(event["class_id"], event["label"])
+                self._by_class.setdefault(key, dict.fromkeys(self._directions, 0))[direction] += 1
+                self._counts[direction] += 1
+                events.append(event | {"direction": direction})

@@ -1,0 +1,86 @@
+"""Whether anything has changed."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import cv2
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.color import convert_rgb
+from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.image import Image
+from vxpipe.data.recency import Clock
+from vxpipe.data.types import ImageType, ValueType
+from vxpipe.graph.op import op
+from vxpipe.ops.parameter_types import Fraction01
+from vxpipe.ops.rules import require_8_bits
+
+_CELLS = 160
+"""Along the longer side."""
+_SAMPLES = 4
+"""Along each side of a cell. Their mean is steady under sensor and codec noise."""
+_SPECKS_PER_PATCH = 32
+
+
+def _motion_type(image: ImageType) -> ValueType:
+    require_8_bits(image)
+    return ValueType(bool)
+
+
+@op("motion", rule=_motion_type)
+class Motion:
+    """True when the picture has changed since it was last true, and on a stream's first frame.
+
+    So a slow change adds up until it counts, and a result that `when` holds is never far out of
+    date. It compares brightness only, on a grid 160 cells across. It is meant for fixed cameras.
+
+    Args:
+        threshold: The change in a cell's brightness that counts, in levels out of 255.
+        size: The side of the smallest patch that counts, as a fraction of the image's longer side.
+            All of the patch must change, which fidgeting, rain and noise do not manage.
+        linger: Stay true for this many seconds after the last change.
+    """
+
+    def __init__(
+        self,
+        *,
+        threshold: Annotated[float, Ge(0), Le(255)] = 25,
+        size: Fraction01 = 0.02,
+        linger: Annotated[float, Ge(0)] = 0,
+    ) -> None:
+        self._threshold = threshold
+        self._size = size
+        self._linger = linger
+        self._reference: Array | None = None
+        self._clock = Clock()
+        self._changed_at = 0.0
+
+    def __call__(self, image: Image, *, time: float) -> bool:
+        self._clock.advance(time)
+        cells, before = _brightness(image), self._reference
+        if before is not None and before.shape == cells.shape and not self._differ(before, cells):
+            return self._clock.now - self._changed_at < self._linger
+        self._reference, self._changed_at = cells, self._clock.now
+        return True
+
+    def _differ(self, before: Array, after: Array) -> bool:
+        is_changed = (cv2.absdiff(before, after) > self._threshold).view(np.uint8)
+        side = max(1, round(self._size * max(after.shape)))
+        # Something finely patterned changes in specks, however large it is.
+        is_widespread = np.count_nonzero(is_changed) > _SPECKS_PER_PATCH * side**2
+        return bool(is_widespread or cv2.erode(is_changed, np.ones((side, side), np.uint8)).any())
+
+
+def _brightness(image: Image) -> Array:
+    is_yuv = FORMATS[image.format].model == "yuv"
+    pixels = yuv_components(image.format, image.planes)[0] if is_yuv else image.planes[0]
+    shrink = min(1, _CELLS / max(image.size))
+    width, height = (max(1, round(side * shrink)) for side in image.size)
+    samples = cv2.resize(
+        pixels, (width * _SAMPLES, height * _SAMPLES), interpolation=cv2.INTER_NEAREST
+    )
+    cells = cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
+    return cells if is_yuv else convert_rgb(cells, image.format, "u8")

@@ -1,0 +1,132 @@
+"""Who is in an area, and for how long."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple
+
+import cv2
+import numpy as np
+from annotated_types import Gt
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.counts import Events, Totals
+from vxpipe.data.detections import Detections
+from vxpipe.data.recency import TrackMemory
+from vxpipe.data.types import ValueType
+from vxpipe.graph.op import op
+from vxpipe.ops.analytics.followed import (
+    Anchor,
+    ClassVotes,
+    Margin,
+    Sighting,
+    class_key,
+    sightings,
+)
+from vxpipe.ops.analytics.tracking import MAX_AGE
+from vxpipe.ops.places import Zone
+
+
+class ZoneCounts(NamedTuple):
+    events: Events
+    totals: Totals
+    objects: Detections
+
+
+@dataclass
+class _Visit:
+    began: float
+    dwell: float = 0.0
+    votes: ClassVotes = field(default_factory=ClassVotes)
+
+
+def _counts_type(objects: ValueType) -> list[ValueType]:
+    inside = objects if objects.kind is Detections else ValueType(Detections)
+    return [ValueType(Events), ValueType(Totals), inside]
+
+
+@op("count_zone", rule=_counts_type)
+class CountZone:
+    """Count what is inside a polygon and, with tracks, what enters, what leaves, and its stay.
+
+    The output `objects` is the detections inside. Their attribute `dwell` is in seconds.
+
+    Args:
+        anchor: The point of a box that must be inside: `bottom` for feet or wheels.
+        margin: How far outside it must get to have left, in sizes of its box. Less is jitter.
+        max_age: Seconds after which a track that vanished inside has left. If you raise the
+            tracker's, raise this too.
+    """
+
+    def __init__(
+        self,
+        *,
+        zone: Zone,
+        anchor: Anchor = "center",
+        margin: Margin = 0.2,
+        max_age: Annotated[float, Gt(0)] = MAX_AGE,
+    ) -> None:
+        self._zone = zone
+        self._anchor = anchor
+        self._margin = margin
+        self._visits: TrackMemory[_Visit] = TrackMemory(max_age)
+        self._counts: Counter[str] = Counter()
+        self._entered_by_class: Counter[str] = Counter()
+        self._total_dwell = 0.0
+
+    def __call__(self, objects: Detections, *, time: float) -> ZoneCounts:
+        vanished = self._visits.advance(time)
+        events = Events(self._exit(track, visit) for track, visit in vanished.items())
+        dwells: dict[int, float | None] = {}
+        corners = None
+        if len(objects) or objects.source_size or not self._zone.is_relative:
+            corners = self._zone.pixels(objects.source_size)
+            for seen in sightings(objects, self._anchor):
+                dwells |= self._follow(seen, corners, events)
+        inside = objects[np.array(list(dwells), np.intp)]
+        if objects.track_ids is not None:
+            inside = inside._with_attribute("dwell", list(dwells.values()))
+        shown = ("inside",) if objects.track_ids is None else ("inside", "entered")
+        return ZoneCounts(events, Totals(self._totals(inside), corners, shown), inside)
+
+    def _follow(self, seen: Sighting, corners: Array, events: Events) -> dict[int, float | None]:
+        """The row with its dwell time, if it is inside."""
+        depth = cv2.pointPolygonTest(corners.astype(np.float32), seen.point.tolist(), True)
+        visit, now = self._visits.recall(seen.track_id), self._visits.clock.now
+        if depth < (0 if visit is None else -self._margin * seen.size):
+            if visit is not None:
+                self._visits.drop(seen.track_id)
+                events.append(self._exit(seen.track_id, visit))
+            return {}
+        if seen.track_id < 0:
+            return {seen.row: None}
+        is_new, visit = visit is None, visit or _Visit(now)
+        visit.votes.add(seen)
+        if depth >= 0:
+            visit.dwell = round(now - visit.began, 3)
+        self._visits.see(seen.track_id, visit)
+        if is_new:
+            self._counts["entered"] += 1
+            self._entered_by_class[class_key(seen.class_id, seen.label)] += 1
+            events.append(visit.votes.event(seen.track_id) | {"event": "enter"})
+        return {seen.row: visit.dwell}
+
+    def _exit(self, track: int, visit: _Visit) -> dict[str, Any]:
+        self._counts["exited"] += 1
+        self._total_dwell += visit.dwell
+        return visit.votes.event(track) | {"event": "exit", "dwell": visit.dwell}
+
+    def _totals(self, inside: Detections) -> dict[str, Any]:
+        present = Counter(map(class_key, inside.class_ids.tolist(), inside.labels))
+        exited = self._counts["exited"]
+        return {
+            "inside": len(inside),
+            "entered": self._counts["entered"],
+            "exited": exited,
+            "mean_dwell": round(self._total_dwell / exited, 3) if exited else None,
+            "by_class": {
+                key: {"inside": present[key], "entered": self._entered_by_class[key]}
+                for key in self._entered_by_class | present
+            },
+        }

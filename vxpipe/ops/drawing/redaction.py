@@ -1,0 +1,69 @@
+"""Makes detected things unrecognisable."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import grown, has_area
+from vxpipe.data.detections import Detections
+from vxpipe.data.image import Image
+from vxpipe.data.types import ImageType, ValueType
+from vxpipe.graph.op import op
+from vxpipe.ops.drawing.canvas import Canvas
+from vxpipe.ops.drawing.painter import BLACK, covering
+from vxpipe.ops.rules import require_8_bits
+
+_SMALLEST_BLOCK = 4
+
+
+def _redacted_type(image: ImageType, objects: ValueType, *more: ValueType) -> ImageType:
+    require_8_bits(image)
+    return image
+
+
+@op(rule=_redacted_type)
+def redact(
+    image: Image,
+    objects: Detections,
+    *more: Detections,
+    method: Literal["blur", "pixelate", "fill"] = "blur",
+    blocks: Annotated[int, Ge(1), Le(64)] = 6,
+    margin: Annotated[float, Ge(0), Le(10)] = 0,
+) -> Image:
+    """Hide the boxes of detections, in a copy of an image.
+
+    Each box is averaged down to a few blocks, whatever its size, so its detail is gone rather than
+    smeared. What the detector misses stays visible, and so does what has moved out of a held box.
+
+    Args:
+        method: `blur` smooths the blocks, `pixelate` leaves them, and `fill` paints the box black.
+        blocks: Along a box's longer side.
+        margin: Added on each side, in box sizes.
+    """
+    canvas = Canvas(image, image.format)
+    boxes = np.concatenate([found.boxes for found in (objects, *more)])
+    for box in image.geometry.boxes_from_source(grown(boxes[has_area(boxes)], margin)):
+        x1, y1, x2, y2 = rectangle = covering(box, image.size)
+        if x1 >= x2 or y1 >= y2:
+            continue
+        if method == "fill":
+            canvas.fill(rectangle, BLACK)
+            continue
+        block = max(_SMALLEST_BLOCK, max(x2 - x1, y2 - y1) / blocks)
+        grid = max(1, round((x2 - x1) / block)), max(1, round((y2 - y1) / block))
+        for region in canvas.regions(rectangle):
+            region[...] = _coarsened(region, grid, is_smooth=method == "blur")
+    return canvas.finish()
+
+
+def _coarsened(region: Array, grid: tuple[int, int], *, is_smooth: bool) -> Array:
+    blocks = cv2.resize(region, grid, interpolation=cv2.INTER_AREA)
+    if is_smooth:
+        blocks = cv2.GaussianBlur(blocks, (3, 3), 0.7, borderType=cv2.BORDER_REPLICATE)
+    flag = cv2.INTER_CUBIC if is_smooth else cv2.INTER_NEAREST
+    return cv2.resize(blocks, region.shape[1::-1], interpolation=flag)

@@ -1,0 +1,191 @@
+"""Models that answer for every pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.geometry import Geometry
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Layout, Tensor
+from vxpipe.data.types import ImageType, TensorType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op, part
+from vxpipe.inference.labels import model_labels
+from vxpipe.inference.model import image_axes
+from vxpipe.ops.parameter_types import Labels, ModelFile
+from vxpipe.ops.tasks.classification import check_label_count
+from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
+from vxpipe.ops.tasks.running import choose_output, run_model
+from vxpipe.ops.tensor.regridding import regrid, source_grid
+from vxpipe.ops.tensor.tunnel import tensor_to_image
+
+_ANY_SIZE: dict[str, Any] = {"size": None}
+_MAX_CLASSES = 65535
+
+
+def _channels(raw: TensorType, layout: Layout) -> int | None:
+    """Of an output that holds maps; 1 if it has no axis for them."""
+    if raw.shape is None:
+        return None
+    if len(raw.shape) not in (3, 4):
+        raise Mismatch("maps, as in [1, channels, height, width]", raw, about="model")
+    return 1 if len(raw.shape) == 3 else raw.shape[layout.index("c")]
+
+
+def _maps(raw: Tensor, layout: Layout) -> tuple[Array, Geometry, Geometry]:
+    """An output as `(channels, height, width)`, its grid, and the grid to put it on."""
+    maps = raw.numpy()[0]
+    maps = maps[None] if maps.ndim == 2 else np.moveaxis(maps, layout.index("c") - 1, 0)
+    assert raw.geometry is not None
+    return maps, raw.geometry.resized((maps.shape[2], maps.shape[1])), source_grid(raw.geometry)
+
+
+def _class_map_type(
+    raw: TensorType, *, layout: Layout, labels: tuple[str, ...] | None
+) -> TensorType:
+    channels = _channels(raw, layout)
+    if channels is not None and channels > 1:
+        check_label_count(labels, channels)
+    return TensorType((None, None))
+
+
+@part("class_map", rule=_class_map_type)
+def _class_map(raw: Tensor, *, layout: Layout, labels: tuple[str, ...] | None) -> Tensor:
+    maps, grid, target = _maps(raw, layout)
+    holds_ids = len(maps) == 1 and (maps.dtype.kind != "f" or len(labels or ()) > 2)
+    count = max(len(maps), len(labels or ()), int(maps.max()) + 1 if holds_ids else 0)
+    if count > _MAX_CLASSES:
+        raise Mismatch(f"at most {_MAX_CLASSES} classes", count)
+    dtype = np.uint8 if count <= 256 - (not holds_ids) else np.uint16
+    unseen = np.iinfo(dtype).max
+    if holds_ids:
+        ids = regrid(maps[0].astype(dtype), grid, target, unseen, nearest=True)
+        return Tensor(ids, geometry=target, labels=labels)
+
+    maps = maps.astype(np.float32, copy=False)
+    if len(maps) == 1:  # one object against the rest, as a probability or as a logit
+        is_probability = maps.min() >= 0 and maps.max() <= 1
+        maps = np.stack([np.full_like(maps[0], 0.5 if is_probability else 0), maps[0]])
+        labels = ("background", *labels) if labels and len(labels) == 1 else labels
+    ids = _best_after(maps, lambda scores: regrid(scores, grid, target), dtype)
+    ids[regrid(np.ones(maps.shape[1:], np.uint8), grid, target, 0, nearest=True) == 0] = unseen
+    return Tensor(ids, geometry=target, labels=labels)
+
+
+def _best_after(maps: Array, enlarge: Callable[[Array], Array], dtype: type) -> Array:
+    """The best class of each pixel once the scores are enlarged, which gives smooth borders.
+
+    Only classes that win somewhere are enlarged, and one at a time: all 150 at 1080p are 1.2 GB.
+    """
+    first, *others = np.flatnonzero(np.bincount(maps.argmax(axis=0).ravel())).tolist()
+    best = enlarge(maps[first])
+    ids: Array = np.full(best.shape, first, dtype)
+    for class_id in others:
+        scores = enlarge(maps[class_id])
+        np.putmask(ids, scores > best, class_id)
+        np.maximum(best, scores, out=best)
+    return ids
+
+
+@op(composite=True)
+def segment(
+    image: Image,
+    *,
+    model: ModelFile,
+    labels: Labels | None = None,
+    output: str | None = None,
+    **preprocessing: Unpack[Preprocessing],
+) -> Tensor:
+    """Semantic segmentation: a class id for each source pixel, as a `(height, width)` tensor.
+
+    The model gives scores for each class, class ids, or one map of the foreground, which becomes
+    class 1. The result is uint8, or uint16 for many classes; its largest value marks what the model
+    was not shown. For a mask of each object, use `detect`. Preprocessing is as for `classify`.
+
+    Args:
+        output: The model's output to read, if it has several.
+    """
+    port = choose_output(model, output, ["logits", "out"])
+    raw = run_model(image, model, settle_assuming(model, _ANY_SIZE, preprocessing))[port.name]
+    return _class_map(raw, layout=image_axes(model).layout, labels=labels or model_labels(model))
+
+
+def _depth_type(raw: TensorType, *, layout: Layout) -> TensorType:
+    if _channels(raw, layout) not in (1, None):
+        raise Mismatch("one map, as in [1, height, width]", raw, about="model")
+    return TensorType((None, None), "float32")
+
+
+@part("depth_map", rule=_depth_type)
+def _depth_map(raw: Tensor, *, layout: Layout) -> Tensor:
+    maps, grid, target = _maps(raw, layout)
+    return Tensor(regrid(maps[0].astype(np.float32), grid, target, np.nan), geometry=target)
+
+
+@op(composite=True)
+def depth(
+    image: Image,
+    *,
+    model: ModelFile,
+    output: str | None = None,
+    **preprocessing: Unpack[Preprocessing],
+) -> Tensor:
+    """Depth, or any other one number for each source pixel, as a `(height, width)` float32 tensor.
+
+    The numbers are the model's own; NaN marks what it was not shown. Preprocessing is as for
+    `classify`.
+
+    Args:
+        output: The model's output to read, if it has several.
+    """
+    port = choose_output(model, output, ["predicted_depth", "depth"])
+    raw = run_model(image, model, settle_assuming(model, _ANY_SIZE, preprocessing))[port.name]
+    return _depth_map(raw, layout=image_axes(model).layout)
+
+
+def _picture_type(image: ImageType, raw: TensorType) -> ImageType:
+    return ImageType(image.format)
+
+
+@part("fit_to_frame", rule=_picture_type)
+def _fit_to_frame(picture: Image, raw: Tensor) -> Image:
+    assert raw.geometry is not None
+    frame = source_grid(raw.geometry)
+    gains = np.divide(picture.size, raw.geometry.size)
+    width, height = np.maximum(1, (gains * frame.size).round()).astype(int).tolist()
+    target = frame.resized((width, height))
+    return Image.from_numpy(regrid(picture.numpy(), picture.geometry, target, 0), geometry=target)
+
+
+@op(composite=True)
+def image_to_image(
+    image: Image,
+    *,
+    model: ModelFile,
+    output: str | None = None,
+    output_range: tuple[float, float] | None = None,
+    **preprocessing: Unpack[Preprocessing],
+) -> Image:
+    """Run a model that makes a picture: super-resolution, denoising, style transfer.
+
+    The result has the frame's size, times the factor by which the model enlarges its input. If
+    nothing says how to normalise, a scale of 1/255 is assumed, with a warning.
+
+    Args:
+        output: The model's output to read, if it has several.
+        output_range: The model's numbers for black and white. By default those of its input.
+    """
+    coding: dict[str, Any] = {}
+    if output_range is not None:
+        black, white = output_range
+        if black == white:
+            raise Mismatch("two different numbers", list(output_range), about="output_range")
+        coding = {"scale": (white - black) / 255, "mean": -black}
+    port = choose_output(model, output, ["reconstruction"])
+    settings = settle_assuming(model, _ANY_SIZE, preprocessing, imagenet=False)
+    raw = run_model(image, model, settings)[port.name]
+    return _fit_to_frame(tensor_to_image(raw, **coding), raw)

@@ -1,0 +1,63 @@
+"""A picture as a vector."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias, Unpack
+
+import numpy as np
+
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Layout, Tensor
+from vxpipe.data.types import TensorType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op, part
+from vxpipe.inference.model import image_axes
+from vxpipe.ops.parameter_types import ModelFile
+from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
+from vxpipe.ops.tasks.running import choose_output, run_model
+
+Pooling: TypeAlias = Literal["first", "mean"]
+
+EMBEDDING_OUTPUTS = ("image_embeds", "pooler_output", "embedding", "last_hidden_state")
+
+
+def _vector_type(raw: TensorType, *, layout: Layout) -> TensorType:
+    if raw.shape is None:
+        return TensorType((None,), "float32")
+    if len(raw.shape) not in (2, 3, 4):
+        raise Mismatch("a vector, tokens or feature maps", raw, about="model")
+    return TensorType((raw.shape[layout.index("c") if len(raw.shape) == 4 else -1],), "float32")
+
+
+@part("vector", rule=_vector_type)
+def _vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> Tensor:
+    values = raw.numpy()[0].astype(np.float32)
+    if values.ndim == 3:
+        values = values.mean(axis=(1, 2) if layout == "nchw" else (0, 1))
+    elif values.ndim == 2:
+        values = values[0] if pool == "first" else values.mean(axis=0)
+    return Tensor(values / (np.linalg.norm(values) or 1) if normalize else values)
+
+
+@op(composite=True)
+def embed(
+    image: Image,
+    *,
+    model: ModelFile,
+    output: str | None = None,
+    pool: Pooling = "first",
+    normalize: bool = True,
+    **preprocessing: Unpack[Preprocessing],
+) -> Tensor:
+    """An image's embedding, as a float32 vector. Preprocessing is as for `classify`.
+
+    Args:
+        output: The model's output to read. By default its only one, or else `image_embeds`,
+            `pooler_output`, `embedding` or `last_hidden_state`.
+        pool: For a transformer's tokens: the `first`, which is the class token, or their `mean`.
+            Feature maps are always averaged.
+        normalize: Scale it to length 1, so that a dot product is the cosine similarity.
+    """
+    port = choose_output(model, output, EMBEDDING_OUTPUTS)
+    raw = run_model(image, model, settle_assuming(model, {}, preprocessing))[port.name]
+    return _vector(raw, layout=image_axes(model).layout, pool=pool, normalize=normalize)

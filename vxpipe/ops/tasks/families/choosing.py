@@ -1,0 +1,75 @@
+"""Which family a model belongs to."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from vxpipe.errors import Mismatch, show, suggest
+from vxpipe.graph.registry import registry
+from vxpipe.inference.labels import model_labels
+from vxpipe.inference.model import Model, describe, image_port
+from vxpipe.ops.tasks.families.family import Family
+
+OTHER_TASKS = {"classify": "classify", "semantic": "segment", "depth": "depth"}
+"""The op for each of Ultralytics' tasks that `detect` does not do."""
+
+
+def find_family(model: Model, name: str | None, labels: tuple[str, ...] | None) -> Family:
+    """The family that the node names, or else the only one that the model points to."""
+    return _find(model, name, labels, tuple(registry.families.values()))
+
+
+def readings(model: Model, labels: tuple[str, ...] | None = None) -> list[Family]:
+    """The families that remain after the model's metadata, and then its names and shapes."""
+    image_port(model)
+    labels = labels or model_labels(model)
+    known = [declared(model, labels) for declared in registry.families.values()]
+    named = [family for family in known if family.is_named()]
+    # Outputs of a task that nobody reads can pass for another family's, and decode to nonsense.
+    considered = named or ([] if "task" in model.metadata else known)
+    fitting = [family for family in considered if family.fits()]
+    outputs = {port.name for port in model.outputs}
+    return [family for family in fitting if outputs & set(family.output_names)] or fitting
+
+
+@lru_cache(32)
+def _find(
+    model: Model,
+    name: str | None,
+    labels: tuple[str, ...] | None,
+    known: tuple[type[Family], ...],
+) -> Family:
+    outputs = describe(model.outputs)
+    if name is not None:
+        declared = next((one for one in known if _plain(one.name) == _plain(name)), None)
+        if declared is None:
+            fix = suggest(name, (one.name for one in known), "families")
+            raise Mismatch("a detector family", show(name), fix, about="family")
+        chosen = declared(model, labels or model_labels(model))
+        if not chosen.fits():
+            others = " or ".join(family.name for family in readings(model, labels))
+            fix = f"they fit {others}" if others else ""
+            raise Mismatch(f"for {chosen.name}, {chosen.layout}", outputs, fix, about="model")
+        return chosen
+
+    remaining = readings(model, labels)
+    if len(remaining) == 1:
+        return remaining[0]
+    if remaining:
+        raise Mismatch(
+            f"one reading of {model.name}'s {outputs}",
+            " or ".join(family.name for family in remaining),
+            "choose with `family:`",
+            about="model",
+        )
+    fix = "run it with infer and decode it in an op of your own, or add a family as a plugin"
+    if op := OTHER_TASKS.get(model.metadata.get("task", "")):
+        fix = f"it is a model for `op: {op}`"
+    raise Mismatch(
+        "a detector of a known family", f"{model.name} with {outputs}", fix, about="model"
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower())

@@ -1,0 +1,68 @@
+"""YOLOv5 from its original repository, with or without masks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from vxpipe.data.arrays import Array
+from vxpipe.ops.tasks.families import decoding
+from vxpipe.ops.tasks.families.family import Candidates, Family, family
+
+_ANCHORS_PER_CELL = 3
+
+
+@family
+class Yolov5(Family):
+    name = "yolov5"
+    layout = "[batch, anchors, 5 + classes], with three anchors for each 8, 16 and 32 pixels"
+    output_names = ("output0",)
+    preprocessing: ClassVar[Mapping[str, Any]] = {
+        "size": (640, 640),
+        "multiple": 32,
+        "fit": "letterbox",
+        "scale": 1 / 255,
+    }
+    threshold = 0.25
+    iou = 0.45
+
+    def is_named(self) -> bool:
+        metadata = self.model.metadata
+        return "stride" in metadata and "names" in metadata and "task" not in metadata
+
+    def fits(self) -> bool:
+        shape = self._shape(0, rank=3)
+        if shape is None or (self.class_count() or 0) < 1:
+            return False
+        # Old exports also give each level's raw grid, which has five axes.
+        others = range(1 + bool(self._prototypes()), len(self.model.outputs))
+        if not all(self._shape(index, rank=5) for index in others):
+            return False
+        return self.is_named() or decoding.may_be_cells(self.model, shape[1], _ANCHORS_PER_CELL)
+
+    def class_count(self) -> int | None:
+        columns = (self._shape(0, rank=3) or (None,))[-1]
+        if columns is None:
+            return len(self.labels) if self.labels and self.is_named() else None
+        return columns - 5 - self._prototypes()
+
+    def decode(
+        self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
+    ) -> Candidates:
+        table, *others = outputs.values()
+        end = table.shape[1] - self._prototypes()
+        rows, scores, class_ids = decoding.best_class_of_objects(
+            table[:, 4], table[:, 5:end], threshold
+        )
+        return Candidates(
+            boxes=decoding.corners(table[rows, :2], table[rows, 2:4]),
+            scores=scores,
+            class_ids=class_ids,
+            masks=decoding.prototype_masks(table[rows, end:], others[0])
+            if self._prototypes()
+            else None,
+        )
+
+    def _prototypes(self) -> int:
+        shape = self._shape(1, rank=4)
+        return 0 if shape is None else shape[1] or 32

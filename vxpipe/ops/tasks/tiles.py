@@ -1,0 +1,186 @@
+"""Overlapping tiles, and one set of detections from all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import cv2
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import areas, pairwise_iou, shared_areas
+from vxpipe.data.detections import Detections
+from vxpipe.data.image import Image
+from vxpipe.data.masks import Masks, Patch
+from vxpipe.data.types import DetectionsType, ImageType, ValueType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import part
+
+MAX_TILES = 1024
+
+_TILE, _WHOLE_FRAME = 0, 1
+_EDGE_SLACK = 0.02
+"""Of a tile's side. A box that ends this near a seam is taken to have been cut by it."""
+_AGREEMENT = 0.5
+_CONTAINMENT = 0.8
+
+
+def _starts(length: int, side: int, overlap: float) -> list[int]:
+    """Evenly spread from edge to edge, and on whole chroma samples wherever there is room."""
+    if length <= side:
+        return [0]
+    step = max(1, int(side * (1 - overlap)))
+    unit = 2 if step > 1 and (length - side) % 2 == 0 else 1
+    count = -(-(length - side) // (step - step % unit))
+    return [(length - side) // unit * index // count * unit for index in range(count + 1)]
+
+
+def _tiles_type(image: ImageType, *, tile: tuple[int, int], overlap: float) -> ValueType:
+    if image.size is not None:
+        across, down = (len(_starts(*pair, overlap)) for pair in zip(image.size, tile, strict=True))
+        if across * down > MAX_TILES:
+            fix = "use larger tiles or less overlap; `tile` is in pixels"
+            raise Mismatch(f"at most {MAX_TILES} tiles", across * down, fix, about="tile")
+    return ValueType(Detections)
+
+
+@part("tiles", rule=_tiles_type)
+def lay_tiles(
+    image: Image, *, tile: tuple[int, int], overlap: float, whole_frame: bool
+) -> Detections:
+    width, height = np.minimum(tile, image.size)
+    boxes = [
+        (x, y, x + width, y + height)
+        for y in _starts(image.height, tile[1], overlap)
+        for x in _starts(image.width, tile[0], overlap)
+    ]
+    kinds = [_TILE] * len(boxes)
+    if whole_frame and len(boxes) > 1:
+        boxes.append((0, 0, *image.size))
+        kinds.append(_WHOLE_FRAME)
+    return Detections(boxes=image.geometry.boxes_to_source(boxes), class_ids=kinds)
+
+
+def _merged_type(tiles: ValueType, *, names: tuple[str, ...] | None) -> ValueType:
+    return DetectionsType(tracked=False, names=names)
+
+
+@part("merge", rule=_merged_type)
+def merge_tiles(tiles: Detections, *, agnostic: bool, names: tuple[str, ...] | None) -> Detections:
+    """One row for each object, from tiles that each have their own detections attached.
+
+    Two tiles' boxes are one object if they agree on the ground that both tiles cover. If some tile
+    saw the object whole, that row stands for it. Otherwise the pieces are joined.
+    """
+    (parts,) = tiles.attributes.values()
+    found = _joined(parts)
+    owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    seams = _Seams(tiles)
+    is_cut = seams.cuts(found.boxes, owners)
+    is_kept = ~seams.slivers(found.boxes, owners, is_cut)
+    found, owners, is_cut = found[is_kept], owners[is_kept], is_cut[is_kept]
+
+    is_piece = _any_side(is_cut)
+    groups = [[row] for row in range(len(found))]
+    for _, one, other in sorted(_matches(found, owners, is_cut, seams, agnostic), reverse=True):
+        # A tile has already told its own objects apart, so no group may hold two of them.
+        if not set(owners[groups[one]]) & set(owners[groups[other]]):
+            both = groups[one] + groups[other]
+            for row in both:
+                groups[row] = both
+    objects = [
+        _one_object(found[group], is_piece[group])
+        for row, group in enumerate(groups)
+        if row == group[0]
+    ]
+    merged = _joined(objects or [found])
+    return merged[np.argsort(-merged.scores, kind="stable")]
+
+
+class _Seams:
+    def __init__(self, tiles: Detections) -> None:
+        self.tiles = boxes = tiles.boxes.astype(np.float64)
+        self._is_tile = tiles.class_ids == _TILE
+        outline = np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
+        self._is_inner = np.abs(boxes - outline) > 0.5
+        self._slack = np.maximum(np.tile(boxes[:, 2:] - boxes[:, :2], 2) * _EDGE_SLACK, 1.5)
+
+    def cuts(self, boxes: Array, tiles: Array | int) -> Array:
+        """For each side of each box, whether it reaches or passes a seam of its tile."""
+        inside = (boxes - self.tiles[tiles]) * [1, 1, -1, -1]
+        return np.asarray(self._is_inner[tiles] & (inside < self._slack[tiles]))
+
+    def slivers(self, boxes: Array, owners: Array, is_cut: Array) -> Array:
+        """The cut boxes that lie well inside another tile, which has seen more of their object."""
+        is_sliver = np.zeros(len(boxes), bool)
+        for tile in np.flatnonzero(self._is_tile).tolist():
+            is_sliver |= (owners != tile) & ~_any_side(self.cuts(boxes, tile))
+        return np.asarray(is_sliver & _any_side(is_cut))
+
+
+def _matches(
+    found: Detections, owners: Array, is_cut: Array, seams: _Seams, agnostic: bool
+) -> Iterator[tuple[float, int, int]]:
+    """How well two rows of different tiles agree, for those that may be one object."""
+    rows = {tile: np.flatnonzero(owners == tile) for tile in np.unique(owners).tolist()}
+    # A cut side could end anywhere beyond its seam.
+    open_ended = np.where(is_cut, [-np.inf, -np.inf, np.inf, np.inf], found.boxes)
+    corners = seams.tiles.tolist()
+    for one, other in combinations(rows, 2):
+        (a1, b1, a2, b2), (c1, d1, c2, d2) = corners[one], corners[other]
+        # With a pixel to spare, so that tiles which only touch have ground in common.
+        low, high = (max(a1, c1) - 1, max(b1, d1) - 1), (min(a2, c2) + 1, min(b2, d2) + 1)
+        if low[0] >= high[0] or low[1] >= high[1]:
+            continue
+        ours, theirs = rows[one], rows[other]
+        seen = [open_ended[side].clip(low * 2, high * 2) for side in (ours, theirs)]
+        agreement = pairwise_iou(*seen)
+        # A model outlines a piece less well than a whole, so lying inside the whole is enough.
+        shared = shared_areas(found.boxes[ours], found.boxes[theirs])
+        our_cut, their_cut = _any_side(is_cut[ours])[:, None], _any_side(is_cut[theirs])
+        piece = np.where(our_cut, areas(found.boxes[ours])[:, None], areas(found.boxes[theirs]))
+        is_inside = (our_cut != their_cut) & (shared >= _CONTAINMENT * piece)
+        is_match = (agreement >= _AGREEMENT) | is_inside
+        if not agnostic:
+            is_match &= found.class_ids[ours, None] == found.class_ids[theirs]
+        for i, j in zip(*np.nonzero(is_match), strict=True):
+            yield float(agreement[i, j]), int(ours[i]), int(theirs[j])
+
+
+def _any_side(is_cut: Array) -> Array:
+    return np.asarray(is_cut.any(axis=1))
+
+
+def _one_object(views: Detections, is_piece: Array) -> Detections:
+    if not is_piece.all():
+        whole = views[~is_piece]
+        return whole[int(whole.scores.argmax())]
+    joined = views[int(areas(views.boxes).argmax())]
+    joined.scores[0] = views.scores.max()
+    joined.boxes[0] = *views.boxes[:, :2].min(axis=0), *views.boxes[:, 2:].max(axis=0)
+    if views.masks is not None:
+        joined.masks = Masks([Patch.union(views.masks._patches)], views.masks._size)
+    if views.keypoints is not None:
+        surest = views.keypoints[..., 2].argmax(axis=0)
+        joined.keypoints = views.keypoints[surest, np.arange(len(surest))][None]
+    if views.polygons is not None and views.polygons.shape[1] == 4 and len(views) > 1:
+        corners = cv2.boxPoints(cv2.minAreaRect(views.polygons.reshape(-1, 2)))
+        joined.polygons = corners[None]
+        joined.boxes[0] = *corners.min(axis=0), *corners.max(axis=0)
+    return joined
+
+
+def _joined(parts: Sequence[Detections]) -> Detections:
+    """The rows of one model's detections, one part after another."""
+    first = parts[0]
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in first._columns
+        if getattr(first, name) is not None
+    }
+    if first.masks is not None:
+        patches = [patch for part in parts if part.masks for patch in part.masks._patches]
+        columns["masks"] = Masks(patches, first.masks._size)
+    return first._with(**columns)

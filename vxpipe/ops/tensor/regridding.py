@@ -1,0 +1,56 @@
+"""Moves a model's dense output from its own grid to one of the source frame's."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.geometry import Geometry
+
+_ROUNDING_ERROR = 1e-6
+
+
+def source_grid(geometry: Geometry, box: Array | None = None) -> Geometry:
+    """The source's own pixels within `box`, by default all that the picture was cut from."""
+    x1, y1, x2, y2 = np.floor((geometry.bounds if box is None else box) + 0.5).astype(int).tolist()
+    whole = Geometry.identity(geometry.source_size)
+    return whole.cropped((x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)))
+
+
+def regrid(
+    values: Array,
+    grid: Geometry,
+    target: Geometry,
+    outside: float | None = None,
+    *,
+    nearest: bool = False,
+) -> Array:
+    """`values`, which lie on `grid`, as they lie on `target`.
+
+    Args:
+        outside: The value for what `grid` does not cover. By default the nearest that it has.
+    """
+    # Only the part that shows the source is sampled, so that padding cannot bleed into the edges.
+    shown = grid.boxes_from_source(grid.bounds)[0]
+    x1, y1 = np.floor(shown[:2] + _ROUNDING_ERROR).astype(int).clip(0, np.subtract(grid.size, 1))
+    x2, y2 = np.ceil(shown[2:] - _ROUNDING_ERROR).astype(int).clip([x1 + 1, y1 + 1], grid.size)
+    content = values[y1:y2, x1:x2]
+    # OpenCV counts from pixel centres.
+    from_centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+    to_content = np.array([[1, 0, -x1 - 0.5], [0, 1, -y1 - 0.5], [0, 0, 1]])
+    matrix = to_content @ np.linalg.inv(grid.matrix) @ target.matrix @ from_centres
+    flag = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    moved = _warp(content, matrix, target.size, flag, cv2.BORDER_REPLICATE)
+    if outside is not None:
+        everywhere = np.ones(content.shape[:2], np.uint8)
+        covered = _warp(everywhere, matrix, target.size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+        moved[covered == 0] = outside
+    return moved
+
+
+def _warp(values: Array, matrix: Array, size: tuple[int, int], flag: int, border: int) -> Array:
+    flags = flag | cv2.WARP_INVERSE_MAP
+    if np.allclose(matrix[2], [0, 0, 1], rtol=0, atol=1e-12):
+        return cv2.warpAffine(values, matrix[:2], size, flags=flags, borderMode=border)
+    return cv2.warpPerspective(values, matrix, size, flags=flags, borderMode=border)

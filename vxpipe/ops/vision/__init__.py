@@ -1,0 +1,1 @@
+"""Ops from images to images."""

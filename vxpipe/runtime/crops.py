@@ -1,0 +1,76 @@
+"""Runs the body of a node with `each`: step by step, on a batch of crops at a time."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from vxpipe.data.cropping import cut_source_boxes
+from vxpipe.data.image import Image
+from vxpipe.data.types import type_of
+from vxpipe.data.values import shared
+from vxpipe.errors import Mismatch
+from vxpipe.graph.program import Body, Step
+from vxpipe.media.sinks.writer import Stamp
+from vxpipe.runtime.failures import blaming
+from vxpipe.runtime.sessions import step_runners
+
+_BATCH = 16
+"""Crops whose tensors exist at once. It bounds memory, however many detections there are."""
+
+
+def run_on_crops(
+    step: Step, inputs: Sequence[Any], stamp: Stamp, cancelled: threading.Event
+) -> list[Any]:
+    """The body's result for each box, or None for one that lies outside the image."""
+    body, boxes = step.body, inputs[0].boxes
+    assert body is not None
+    outer = dict(zip(step.inputs, inputs, strict=True))
+    results: list[Any] = [None] * len(boxes)
+    size = _batch_size(body)
+    for start in range(0, len(boxes), size):
+        with blaming(step, stamp):
+            cuts = [
+                _cut(outer[image], boxes[start : start + size]) for image in body.crops.values()
+            ]
+        batch = {
+            row: outer | dict(zip(body.crops, map(shared, crops), strict=True))
+            for row, crops in enumerate(zip(*cuts, strict=True), start)
+            if all(crops)
+        }
+        for inner in body.steps:
+            if cancelled.is_set():
+                raise CancelledError
+            calls = [[values[slot] for slot in inner.inputs] for values in batch.values()]
+            for values, made in zip(
+                batch.values(), _run(inner, calls, stamp, cancelled), strict=True
+            ):
+                values.update(zip(inner.outputs, map(shared, made), strict=True))
+        for row, values in batch.items():
+            named = {name: values[slot] for name, slot in body.outputs.items()}
+            results[row] = next(iter(named.values())) if len(named) == 1 else named
+    return results
+
+
+def _run(
+    step: Step, calls: Sequence[Sequence[Any]], stamp: Stamp, cancelled: threading.Event
+) -> list[list[Any]]:
+    if step.body is not None:
+        return [[run_on_crops(step, inputs, stamp, cancelled)] for inputs in calls]
+    with blaming(step, stamp):
+        return step.bound.run_batch(calls)
+
+
+def _cut(image: Any, boxes: Any) -> list[Image | None]:
+    if not isinstance(image, Image):
+        raise Mismatch("an image to cut crops from", type_of(image), about="each")
+    return cut_source_boxes(image, boxes)
+
+
+def _batch_size(body: Body) -> int:
+    """A multiple of the models' fixed batch, so that only the last batch is padded."""
+    runners = (runner for step in body.steps for runner in step_runners(step).values())
+    fixed = max((runner.fixed_batch or 1 for runner in runners), default=1)
+    return -(-_BATCH // fixed) * fixed
