@@ -168,6 +168,32 @@ def yolox_model(name="yolox.onnx", objects=(), *, decoded=False, classes=80, str
     )
 
 
+def canned_model(name, outputs, inputs=None, metadata=None, shapes=None):
+    """A model that always gives `outputs`. `shapes` declares some of them otherwise."""
+    inputs = inputs or {"images": ("float32", (1, 3, 64, 64))}
+    arrays = {key: np.asarray(array) for key, array in outputs.items()}
+    arrays = {k: a.astype(np.float32) if a.dtype == float else a for k, a in arrays.items()}
+    # Reshaped by a shape that depends on the input, so that declared sizes stay as declared.
+    nodes = [
+        node("Shape", next(iter(inputs)), "sides"),
+        node("ReduceMin", "sides", "least", keepdims=0),
+        node("Sub", "least least", "zero"),
+    ]
+    weights = {}
+    for key, array in arrays.items():
+        weights |= {f"{key}/data": array, f"{key}/shape": np.array(array.shape)}
+        nodes += [
+            node("Add", f"{key}/shape zero", f"{key}/size"),
+            node("Reshape", f"{key}/data {key}/size", key),
+        ]
+    declared = {k: (a.dtype, (shapes or {}).get(k, a.shape)) for k, a in arrays.items()}
+    return write_model(name, nodes, inputs, declared, weights, metadata)
+
+
+def boxes(*rows, **columns):
+    return vx.Detections(boxes=np.reshape(rows, (-1, 4)), **columns)
+
+
 def pipeline(build=lambda frame: frame, kind=vx.Image, **options):
     """A pipeline from one input to the output `out`."""
     graph = vx.Graph()

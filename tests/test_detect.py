@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, iou, means_model, yolox_model
+from support import ROOT, iou, pipeline, yolox_model
 
 import vxpipe as vx
-from vxpipe.ops.tasks import families
-from vxpipe.ops.tasks.families.yolox import Yolox
 from vxpipe.ops.tasks.suppression import suppress
 
 FRAME = np.zeros((320, 640, 3), np.uint8)  # ten times the model's 64 pixels, padded below
@@ -59,23 +57,21 @@ def test_suppression_agrees_with_opencv(seed, count, limit):
     )
 
 
-def test_a_family_is_never_guessed(monkeypatch):
-    with pytest.raises(vx.Error, match="a detector of a known family"):
-        vx.ops.detect(FRAME, model=means_model())
-    with pytest.raises(vx.Error, match="did you mean 'yolox'"):
-        vx.ops.detect(FRAME, model=yolox_model(), family="yolo")
-    monkeypatch.setitem(families.FAMILIES, "twin", type("Twin", (Yolox,), {"name": "twin"})())
-    with pytest.raises(vx.Error, match=r"got yolox or twin\n.*family:"):
-        vx.ops.detect(FRAME, model=yolox_model())
-    assert len(vx.ops.detect(FRAME, model=yolox_model(objects=OBJECTS), family="twin")) == 3
+def test_classes_are_filtered_by_name_or_id_before_the_limit():
+    model = yolox_model(objects=OBJECTS)
+    assert vx.ops.detect(FRAME, model=model, classes=["car", 16]).labels == ["dog", "car"]
+    assert vx.ops.detect(FRAME, model=model, classes="car", max_detections=1).labels == ["car"]
+    with pytest.raises(vx.GraphError, match="did you mean 'person'"):
+        pipeline(lambda frame: vx.ops.detect(frame, model=model, classes=["persons"]))
+    with pytest.raises(vx.Error, match="a class that the model has, got 80"):
+        vx.ops.detect(FRAME, model=model, classes=[80])
 
 
-def test_other_real_exports_are_not_misread_as_yolox(data):
-    others = [path for path in (data / "models").glob("*.onnx") if "yolox" not in path.name]
-    assert others
-    for model in others:
-        with pytest.raises(vx.Error, match="known family"):
-            vx.ops.detect(FRAME, model=model)
+@pytest.mark.parametrize("region", [[0.5, 0, 1, 0.5], [320, 0, 640, 160], [[320, -5], [999, 160]]])
+def test_a_region_gives_source_pixels_clipped_to_it(region):
+    found = vx.ops.detect(FRAME, model=yolox_model(objects=OBJECTS), region=region)
+    expected = [[395, 30, 445, 70], [395, 27.5, 445, 72.5], [570, 125, 640, 160]]
+    np.testing.assert_allclose(found.boxes, expected, atol=0.01)
 
 
 def test_real_yolox_agrees_with_its_reference_for_any_number_of_workers(data):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import photo
+from support import boxes, noise, photo
 
 import vxpipe as vx
 from vxpipe.ops.drawing import text
@@ -76,3 +76,77 @@ def test_boxes_and_labels_may_overflow(size):
         drawn = vx.ops.draw(vx.Image.from_numpy(black(*size)).convert(format), found, 0.5)
         assert drawn.size == size
         assert drawn.numpy("rgb").any()
+
+
+def painted(image, *results, **params):
+    """Where drawing changed a picture."""
+    drawn = vx.ops.draw(image, *results, labels=False, **params)
+    return np.abs(drawn.numpy("rgb").astype(int) - image.numpy("rgb")).max(axis=2) > 12
+
+
+@pytest.mark.parametrize("format", ["rgb", "nv12", "iyuv", "uyvy"])
+@pytest.mark.parametrize("is_flipped", [False, True])
+def test_masks_keypoints_and_polygons_land_on_their_pixels(format, is_flipped):
+    image = vx.Image.from_numpy(np.full((121, 200, 3), 60, np.uint8)).convert(format)
+    image = vx.ops.flip(image) if is_flipped else image
+    mask = np.zeros((1, 121, 200), bool)
+    mask[0, 31:60, 41:70] = True
+    box = [21, 11, 151, 111]
+    for extra, on, off in [
+        ({"masks": mask}, (50, 45), (100, 45)),
+        ({"keypoints": [[[80, 50, 0.9], [100, 70, 0.1]]]}, (80, 50), (100, 70)),
+        ({"polygons": [[[21, 61], [81, 11], [151, 61], [81, 111]]]}, (51, 36), (21, 11)),
+        ({"attributes": {"parts": [boxes([60, 60, 90, 90])]}}, (60, 70), (75, 75)),
+    ]:
+        changed = painted(image, boxes(box, **extra), thickness=2)[:, :: -1 if is_flipped else 1]
+        assert (changed[on[::-1]], changed[off[::-1]]) == (True, False), extra.keys()
+
+
+def test_coco_keypoints_are_joined():
+    keypoints = np.zeros((1, 17, 3))
+    keypoints[0, [5, 6, 16]] = [20, 50, 1], [80, 50, 1], [80, 90, 1]
+    image = vx.Image.from_numpy(np.zeros((100, 100, 3), np.uint8))
+    changed = painted(image, boxes([0, 0, 100, 100], keypoints=keypoints))
+    assert (changed[50, 50], changed[70, 80]) == (True, False)
+
+
+def test_maps_cover_what_is_known_and_not_background():
+    image = vx.Image.from_numpy(np.full((200, 300, 3), 99, np.uint8)).convert("nv12")
+    ids = np.repeat(np.uint8([[0, 3, 255]]), 100, axis=1).repeat(200, axis=0)
+    assert painted(image, ids)[150, 50::100].tolist() == [False, True, False]
+    depth = np.float32([[0, 9, np.nan]])
+    assert painted(image, depth)[150, 50::100].tolist() == [True, True, False]
+    with pytest.raises(vx.Error, match="height, width"):
+        vx.ops.draw(image, np.zeros((1, 3, 8, 8)))
+
+
+def test_totals_show_their_line_or_zone_even_with_nothing_found():
+    graph = vx.Graph()
+    frame, tracks = graph.input("frame"), graph.input("tracks", vx.Detections)
+    line = vx.ops.count_line(tracks, line=[[0, 0.25], [1, 0.25]]).totals
+    zone = vx.ops.count_zone(tracks, zone=[0.5, 0.6, 0.9, 0.9]).totals
+    graph.output("view", vx.ops.draw(frame, line, zone))
+    view = vx.compile(graph)(np.zeros((400, 400, 3), np.uint8), boxes())["view"].numpy().any(axis=2)
+    assert view[100].all()
+    assert view[112, 200]  # the arrow points down
+    assert not view[88, 196:202].any()
+    assert view[300, 300]
+    assert not view[300, 100]
+
+
+@pytest.mark.parametrize("format", ["rgb", "u8", "nv12", "yuyv"])
+@pytest.mark.parametrize("method", ["blur", "pixelate", "fill"])
+def test_redaction_removes_the_detail_in_boxes_and_nothing_else(format, method):
+    image = vx.Image.from_numpy(noise(1, 120, 90)[0]).convert(format)
+    before = image.numpy("rgb").copy()
+    rows = [[20, 10, 80, 70], [110, 84, 500, 500], [300, 300, 310, 310], [np.nan] * 4]
+    hidden = vx.ops.redact(image, boxes(*rows), boxes(), method=method)
+    after, is_outside = hidden.numpy("rgb"), np.ones((90, 120), bool)
+    for x1, y1, x2, y2 in rows[:2]:
+        is_outside[y1:y2, x1:x2] = False
+        assert after[y1:y2, x1:x2].std() < 0.4 * before[y1:y2, x1:x2].std()
+    assert hidden.format == format
+    np.testing.assert_array_equal(after[is_outside], before[is_outside])
+    np.testing.assert_array_equal(image.numpy("rgb"), before)
+    wider = vx.ops.redact(image, boxes(rows[0]), method=method, margin=0.1).numpy("rgb")
+    assert np.nonzero((wider != before).any(axis=(0, 2)))[0][[0, -1]].tolist() == [14, 85]

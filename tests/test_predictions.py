@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pycocotools import mask as coco
 
 import vxpipe as vx
 
@@ -41,3 +44,33 @@ def test_names_may_be_a_mapping_but_not_one_word():
     assert vx.Classes(class_ids=[2, 1], scores=[1, 0], names={2: "dog"}).labels == ["dog", "1"]
     with pytest.raises(vx.Error, match="a list of class names"):
         vx.Detections(names="cat")
+
+
+@given(
+    st.integers(0, 2**32 - 1),
+    st.integers(1, 70),
+    st.integers(1, 70),
+    st.sampled_from([0, 0.1, 0.99, 1]),
+)
+def test_masks_are_written_as_pycocotools_writes_them(seed, width, height, density):
+    masks = np.random.default_rng(seed).random((2, height, width)) < density
+    masks[1, : height // 2] = masks[1, :, : width // 3] = False
+    found = vx.Detections(boxes=np.zeros((2, 4)), masks=masks)
+    for row, mask in zip(found.to_list(), masks, strict=True):
+        expected = coco.encode(np.asfortranarray(mask))
+        assert row["mask"] == {"size": expected["size"], "counts": expected["counts"].decode()}
+    np.testing.assert_array_equal(found[::-1].masks, masks[::-1])
+    assert found.masks.areas.tolist() == masks.sum(axis=(1, 2)).tolist()
+
+
+def test_extras_follow_their_rows_and_are_checked():
+    extras = {"keypoints": np.arange(6).reshape(2, 1, 3), "polygons": np.ones((2, 3, 2))}
+    found = vx.Detections(boxes=np.zeros((2, 4)), attributes={"tag": ["a", "b"]}, **extras)
+    (row,) = found[found.keypoints[:, 0, 0] > 0].to_list()
+    assert (row["keypoints"], row["attributes"]) == ([[3, 4, 5]], {"tag": "b"})
+    assert row["polygon"] == [[1, 1]] * 3
+    for name, value in (
+        extras | {"masks": np.ones((2, 3, 3), bool), "attributes": {"a": []}}
+    ).items():
+        with pytest.raises(vx.Mismatch):
+            vx.Detections(boxes=np.zeros((1, 4)), **{name: value})

@@ -59,7 +59,7 @@ def starter_pipeline(
     registry.load()
     model = open_model(reference)
     reference = str(model.path) if is_model_path(reference) else reference
-    op, is_certain = ("detect", True) if family or readings(model) else _task_of(model)
+    op, is_certain = ("detect", True) if family else _task_of(model)
     task, source = _TASKS[op], os.path.abspath(source or SAMPLE)
     is_still = all(found.is_still for found in find_sources(Endpoint(source)))
 
@@ -100,7 +100,7 @@ def starter_pipeline(
 
 
 def _task_of(model: Model) -> tuple[str, bool]:
-    """The op for a model that is no detector, and whether the model says so itself."""
+    """The op for a model, and whether the model says so itself."""
     if op := OTHER_TASKS.get(model.metadata.get("task", "")):
         return op, True
     ports = {port.name: port for port in model.outputs}
@@ -108,6 +108,8 @@ def _task_of(model: Model) -> tuple[str, bool]:
         return "embed", True
     if "predicted_depth" in ports:
         return "depth", True
+    if readings(model):
+        return "detect", True
     port = (
         ports.get("logits") or ports.get("out") or (model.outputs[0] if len(ports) == 1 else None)
     )

@@ -25,6 +25,8 @@ _EDGE_SLACK = 0.02
 """Of a tile's side. A box that ends this near a seam is taken to have been cut by it."""
 _AGREEMENT = 0.5
 _CONTAINMENT = 0.8
+_WHOLE = 0.7
+"""Of the largest view of an object. A smaller one is a piece, wherever it ends."""
 
 
 def _starts(length: int, side: int, overlap: float) -> list[int]:
@@ -112,11 +114,14 @@ class _Seams:
         inside = (boxes - self.tiles[tiles]) * [1, 1, -1, -1]
         return np.asarray(self._is_inner[tiles] & (inside < self._slack[tiles]))
 
+    def cross(self, boxes: Array, tile: int) -> Array:
+        return _any_side(self.cuts(boxes, tile))
+
     def slivers(self, boxes: Array, owners: Array, is_cut: Array) -> Array:
         """The cut boxes that lie well inside another tile, which has seen more of their object."""
         is_sliver = np.zeros(len(boxes), bool)
         for tile in np.flatnonzero(self._is_tile).tolist():
-            is_sliver |= (owners != tile) & ~_any_side(self.cuts(boxes, tile))
+            is_sliver |= (owners != tile) & ~self.cross(boxes, tile)
         return np.asarray(is_sliver & _any_side(is_cut))
 
 
@@ -137,12 +142,13 @@ def _matches(
         ours, theirs = rows[one], rows[other]
         seen = [open_ended[side].clip(low * 2, high * 2) for side in (ours, theirs)]
         agreement = pairwise_iou(*seen)
-        # A model outlines a piece less well than a whole, so lying inside the whole is enough.
-        shared = shared_areas(found.boxes[ours], found.boxes[theirs])
-        our_cut, their_cut = _any_side(is_cut[ours])[:, None], _any_side(is_cut[theirs])
-        piece = np.where(our_cut, areas(found.boxes[ours])[:, None], areas(found.boxes[theirs]))
-        is_inside = (our_cut != their_cut) & (shared >= _CONTAINMENT * piece)
-        is_match = (agreement >= _AGREEMENT) | is_inside
+        # A model outlines a piece poorly, often stopping short of the seam. So it is enough to lie
+        # inside something that the seam runs through.
+        our_boxes, their_boxes = found.boxes[ours], found.boxes[theirs]
+        shared = shared_areas(our_boxes, their_boxes) / _CONTAINMENT
+        is_our_piece = (shared >= areas(our_boxes)[:, None]) & seams.cross(their_boxes, one)
+        is_their_piece = (shared >= areas(their_boxes)) & seams.cross(our_boxes, other)[:, None]
+        is_match = (agreement >= _AGREEMENT) | is_our_piece | is_their_piece
         if not agnostic:
             is_match &= found.class_ids[ours, None] == found.class_ids[theirs]
         for i, j in zip(*np.nonzero(is_match), strict=True):
@@ -154,6 +160,7 @@ def _any_side(is_cut: Array) -> Array:
 
 
 def _one_object(views: Detections, is_piece: Array) -> Detections:
+    is_piece = is_piece | (areas(views.boxes) < _WHOLE * areas(views.boxes).max())
     if not is_piece.all():
         whole = views[~is_piece]
         return whole[int(whole.scores.argmax())]

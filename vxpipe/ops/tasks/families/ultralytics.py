@@ -16,7 +16,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
-from vxpipe.inference.model import Model
+from vxpipe.inference.model import Model, image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.ops.tasks.suppression import suppress_rotated
@@ -64,7 +64,9 @@ class Ultralytics(Family):
         if len(self.model.outputs) != self._output_count or self._width == 0:
             return False
         if self._is_finished:
-            return self._width in (None, 6 + self._extras)
+            return self._width in (None, 6 + self._extras) and (
+                self.is_named() or not self._has_yolov5_rows()
+            )
         if self._height is None or (self.class_count() or 0) < 1:
             return self._height is None and self.is_named()
         if self.is_named():
@@ -100,6 +102,12 @@ class Ultralytics(Family):
         return self._with_extras(
             found, table[:, :4], table[:, table.shape[1] - self._extras :], others
         )
+
+    def _has_yolov5_rows(self) -> bool:
+        axes = image_axes(self.model)
+        if self._height is None or axes.width is None or axes.height is None:
+            return False
+        return decoding.may_be_cells(self.model, self._height, per_cell=3)
 
     @property
     def _extras(self) -> int:
