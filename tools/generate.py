@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import subprocess
 import sys
 import types
@@ -19,7 +20,7 @@ REFERENCE = ROOT / "docs/ops.md"
 
 STUB_HEAD = """\
 # Written by `make generated` from the op declarations.
-# ruff: noqa: E501
+# ruff: noqa: E501, I001
 # mypy: disable-error-code="overload-overlap"
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -27,7 +28,8 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike, NDArray
 
-from vxpipe import Classes, Detections, Image, Tensor, Value
+from vxpipe import Classes, Detections, Distribution, Image, Keypoints, Lines, Pyramid
+from vxpipe import Tensor, Value
 from vxpipe.data.counts import Totals
 
 _Provider: TypeAlias = str | Mapping[str, Any]
@@ -60,7 +62,7 @@ def hint(annotation: Any) -> str:
         return f"Literal{list(arguments)}"
     if origin is tuple:
         return f"tuple[{', '.join(map(hint, arguments))}]"
-    special = {Path: "str | PathLike[str]", type(None): "None", object: "Any"}
+    special = {Path: "str | PathLike[str]", type(None): "None", object: "Any", list: "list[Any]"}
     return special.get(annotation) or annotation.__name__
 
 
@@ -97,7 +99,8 @@ def stub_function(op: vx.Op[..., Any], use: Literal["now", "each", "graph"]) -> 
             "**keys: Unpack[_NodeKeys]" if use == "graph" else "provider: _Provider = ..."
         )
     doc = "..." if use == "each" else f'"""{op.doc}"""'
-    return f"def {op.name}({', '.join(arguments)}) -> {returns}:\n    {doc}\n"
+    name = op.name + "_" * keyword.iskeyword(op.name)
+    return f"def {name}({', '.join(arguments)}) -> {returns}:\n    {doc}\n"
 
 
 def stub(ops: list[vx.Op[..., Any]]) -> str:

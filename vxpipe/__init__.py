@@ -8,9 +8,11 @@ import os as _os
 from vxpipe import ops
 from vxpipe.api import compile, load, to_yaml
 from vxpipe.data.detections import Detections
+from vxpipe.data.features import Distribution, Keypoints, Lines
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType, ValueType
 from vxpipe.errors import (
@@ -37,6 +39,7 @@ __all__ = [
     "Candidates",
     "Classes",
     "Detections",
+    "Distribution",
     "Error",
     "Family",
     "Geometry",
@@ -45,6 +48,8 @@ __all__ = [
     "Image",
     "ImageType",
     "InputError",
+    "Keypoints",
+    "Lines",
     "MapError",
     "Mismatch",
     "ModelError",
@@ -54,6 +59,7 @@ __all__ = [
     "OutputError",
     "Pipeline",
     "ProviderError",
+    "Pyramid",
     "Report",
     "Result",
     "Tensor",

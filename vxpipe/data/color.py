@@ -104,7 +104,7 @@ def convert(
     else:
         components = yuv_components(source.name, planes)
         if (source.chroma_step, tags) == (target.chroma_step, new_tags) and target.model == "yuv":
-            return _pack(components, target)
+            return pack(components, target)
         luma, *chroma = components
         components = [luma, *(_repeat(c, source.chroma_step)[:height, :width] for c in chroma)]
         if target.model != "yuv":
@@ -113,7 +113,7 @@ def convert(
             recode = rgb_to_yuv(new_tags) @ yuv_to_rgb(tags)
             components = cv2.split(cv2.transform(cv2.merge(components), recode[:3]))
     luma, *chroma = components
-    return _pack([luma, *(average_blocks(c, target.chroma_step) for c in chroma)], target)
+    return pack([luma, *(average_blocks(c, target.chroma_step) for c in chroma)], target)
 
 
 def _repeat(plane: Array, step: tuple[int, int]) -> Array:
@@ -133,7 +133,7 @@ def average_blocks(plane: Array, step: tuple[int, int]) -> Array:
     return cv2.resize(plane, None, fx=1 / step[0], fy=1 / step[1], interpolation=cv2.INTER_AREA)
 
 
-def _pack(components: Sequence[Array], target: PixelFormat) -> list[Array]:
+def pack(components: Sequence[Array], target: PixelFormat) -> list[Array]:
     height, width = components[0].shape
     planes = [np.empty(shape, np.uint8) for shape in target.plane_shapes(width, height)]
     for view, component in zip(yuv_components(target.name, planes), components, strict=True):

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.boxes import has_area
 from vxpipe.data.formats import FORMATS
-from vxpipe.data.image import Image
-
-Rectangle: TypeAlias = tuple[int, int, int, int]
-"""x1, y1, x2, y2 in whole pixels; x2 and y2 lie outside."""
+from vxpipe.data.geometry import Geometry
+from vxpipe.data.image import Image, Rectangle
 
 
 def cut(image: Image, rectangle: Rectangle) -> Image:
@@ -35,7 +33,19 @@ def cut(image: Image, rectangle: Rectangle) -> Image:
         full = Image(planes, format, *tags).convert("yuv4").planes
         planes = [plane[y1 - whole[1] :, x1 - whole[0] : x2 - whole[0]] for plane in full]
         format = "yuv4"
-    return Image(planes, format, *tags, image.geometry.cropped(rectangle))
+    return reframed(image, planes, format, image.geometry.cropped(rectangle))
+
+
+def reframed(image: Image, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:
+    """`image` as cropped, flipped, padded or stretched, with its valid region moved along."""
+    valid = None
+    if image._valid is not None:
+        moved = np.linalg.solve(geometry.matrix, image.geometry.matrix)
+        corners = (np.reshape(image._valid, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
+        x1, y1 = np.ceil(corners.min(axis=0)).clip(0, geometry.size).astype(int).tolist()
+        x2, y2 = np.floor(corners.max(axis=0)).clip((x1, y1), geometry.size).astype(int).tolist()
+        valid = (x1, y1, x2, y2) if image._valid[0] < image._valid[2] else (0, 0, 0, 0)
+    return Image(planes, format, *image._tags, geometry, valid)
 
 
 def cut_source_boxes(image: Image, boxes: Array) -> list[Image | None]:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from vxpipe.data.arrays import Array, read_only
 
+_NEWTON_STEPS = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
@@ -24,6 +26,8 @@ class Geometry:
     source_size: tuple[int, int]
     _crop: tuple[float, ...] | None = field(default=None, repr=False)
     """The box of the source that the picture was cut down to."""
+    _table: _Table | None = field(default=None, repr=False)
+    """After a remap, `matrix` leads only as far as this table's grid."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "matrix", read_only(np.asarray(self.matrix, np.float64)))
@@ -43,7 +47,15 @@ class Geometry:
         """The geometry of a `size` picture in which point p of this one is `p * scale + offset`."""
         (sx, sy), (dx, dy) = scale, offset
         back = np.array([[1 / sx, 0, -dx / sx], [0, 1 / sy, -dy / sy], [0, 0, 1]])
-        return Geometry(self.matrix @ back, size, self.source_size, self._crop)
+        return self.warped(size, back)
+
+    def warped(self, size: tuple[int, int], back: ArrayLike) -> Geometry:
+        """The geometry of a `size` picture whose points the 3x3 `back` maps to this one's."""
+        return replace(self, matrix=self.matrix @ back, size=size)
+
+    def _remapped(self, table: Array) -> Geometry:
+        size = table.shape[1], table.shape[0]
+        return replace(self, matrix=np.eye(3), size=size, _table=_Table(table, self))
 
     def resized(self, size: tuple[int, int]) -> Geometry:
         """The geometry of this picture stretched to `size`."""
@@ -63,28 +75,67 @@ class Geometry:
 
     def to_source(self, points: ArrayLike) -> Array:
         """Map `(..., 2)` points, x first, to source pixels."""
-        return _project(self.matrix, points)
+        mapped = _project(self.matrix, points)
+        return mapped if self._table is None else self._table.to_source(mapped)
 
     def from_source(self, points: ArrayLike) -> Array:
         """Map `(..., 2)` points from source pixels to this grid."""
+        if self._table is not None:
+            points = self._table.from_source(points)
         return _project(np.linalg.inv(self.matrix), points)
 
     def boxes_to_source(self, boxes: ArrayLike) -> Array:
         """Map `(N, 4)` boxes, as x1, y1, x2, y2, to the source boxes that enclose them."""
-        return _enclose(self.to_source(_corners(boxes)))
+        return _enclose(self.to_source(self._outline(boxes)))
 
     def boxes_from_source(self, boxes: ArrayLike) -> Array:
         """Map `(N, 4)` source boxes to the boxes that enclose them on this grid."""
-        return _enclose(self.from_source(_corners(boxes)))
+        return _enclose(self.from_source(self._outline(boxes)))
+
+    def _outline(self, boxes: ArrayLike) -> Array:
+        corners = np.asarray(boxes).reshape(-1, 4)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        if self._table is None:
+            return corners
+        # A table bends straight sides.
+        sides = np.linspace(corners, np.roll(corners, 1, axis=1), 8, endpoint=False, axis=1)
+        return sides.reshape(len(corners), 32, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """For each pixel, the centre of the pixel of `origin` that it shows."""
+
+    positions: Array
+    origin: Geometry
+
+    def to_source(self, points: Array) -> Array:
+        return self.origin.to_source(self._look_up(points))
+
+    def from_source(self, points: ArrayLike) -> Array:
+        """By Newton's method from the middle, which works for any smooth, unfolded table."""
+        goal = self.origin.from_source(points)
+        found = np.broadcast_to(np.divide(self.positions.shape[1::-1], 2), goal.shape)
+        for _ in range(_NEWTON_STEPS):
+            at = self._look_up(found)
+            slopes = np.stack([self._look_up(found + step) - at for step in np.eye(2)], axis=-1)
+            inverse = np.linalg.pinv(np.nan_to_num(slopes))
+            found = found + np.einsum("...ij,...j->...i", inverse, goal - at)
+        return found
+
+    def _look_up(self, points: Array) -> Array:
+        """Bilinear, and continued straight past the table's edges."""
+        last = np.subtract(self.positions.shape[1::-1], 1)
+        low = np.floor(np.nan_to_num(points) - 0.5).clip(0, np.maximum(last - 1, 0)).astype(int)
+        (x0, y0), (x1, y1) = np.moveaxis(low, -1, 0), np.moveaxis(np.minimum(low + 1, last), -1, 0)
+        across, down = np.split(points - 0.5 - low, 2, axis=-1)
+        top = self.positions[y0, x0] * (1 - across) + self.positions[y0, x1] * across
+        bottom = self.positions[y1, x0] * (1 - across) + self.positions[y1, x1] * across
+        return np.asarray(top * (1 - down) + bottom * down + 0.5)
 
 
 def _project(matrix: Array, points: ArrayLike) -> Array:
     mapped: Array = np.asarray(points, np.float64) @ matrix[:, :2].T + matrix[:, 2]
     return mapped[..., :2] / mapped[..., 2:]
-
-
-def _corners(boxes: ArrayLike) -> Array:
-    return np.asarray(boxes).reshape(-1, 4)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def _enclose(corners: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, from_dlpack, read_only
 from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.data.geometry import Geometry
-from vxpipe.errors import MapError, Mismatch, show
+from vxpipe.errors import Error, MapError, Mismatch, show
+
+Rectangle: TypeAlias = tuple[int, int, int, int]
+"""x1, y1, x2, y2 in whole pixels; x2 and y2 lie outside."""
 
 
 class Image(Mappable):
@@ -30,6 +33,7 @@ class Image(Mappable):
         color_space: ColorSpace = "bt709",
         color_range: ColorRange = "full",
         geometry: Geometry | None = None,
+        valid_region: Rectangle | None = None,
     ) -> None:
         if not isinstance(planes, list | tuple):
             raise Mismatch("checked planes", type(planes).__name__, "use vx.Image.from_numpy")
@@ -37,6 +41,7 @@ class Image(Mappable):
         self._format = format
         self._tags = (color_space, color_range)
         self._geometry = geometry
+        self._valid = valid_region
 
     @classmethod
     def from_numpy(
@@ -47,6 +52,7 @@ class Image(Mappable):
         color_space: ColorSpace = "bt709",
         color_range: ColorRange = "full",
         geometry: Geometry | None = None,
+        valid_region: Sequence[int] | None = None,
     ) -> Image:
         """Wrap an array, or a list of planes, without copying.
 
@@ -67,6 +73,8 @@ class Image(Mappable):
         image = cls(planes, layout.name, color_space, color_range, geometry)
         if geometry is not None and geometry.size != image.size:
             raise Mismatch(f"a geometry of size {image.size}", geometry.size)
+        if valid_region is not None:
+            image._valid = image._rectangle(valid_region, Error)
         return image
 
     @classmethod
@@ -109,11 +117,17 @@ class Image(Mappable):
     @property
     def size(self) -> tuple[int, int]:
         """Width, then height."""
-        return self.width, self.height
+        shape = self._planes[0].shape
+        return shape[1], shape[0]
 
     @property
     def geometry(self) -> Geometry:
         return self._geometry or Geometry.identity(self.size)
+
+    @property
+    def valid_region(self) -> Rectangle:
+        """x1, y1, x2, y2 of the pixels that owe nothing to an undefined border."""
+        return self._valid or (0, 0, *self.size)
 
     def numpy(self, format: str | None = None) -> Array:
         """The pixels as one array: this image's own memory, unless `format` asks for a conversion.
@@ -151,14 +165,14 @@ class Image(Mappable):
 
         _check_tags(*tags)
         planes = color.convert(self._planes, FORMATS[self.format], self._tags, target, tags)
-        converted = Image(planes, format, *tags, self._geometry)
+        converted = Image(planes, format, *tags, self._geometry, self._valid)
         if self._conversions is not None:
             converted = self._conversions[format, *tags] = converted._shared()
         return converted
 
     def copy(self) -> Image:
         """A writable image with memory of its own."""
-        return Image([p.copy() for p in self._planes], self.format, *self._tags, self._geometry)
+        return self._holding([plane.copy() for plane in self._planes])
 
     def map(
         self,
@@ -173,32 +187,39 @@ class Image(Mappable):
         """
         if not 0 <= plane < len(self._planes):
             raise MapError(f"{self.format} has planes 0 to {len(self._planes) - 1}, not {plane}")
-        try:
-            x1, y1, x2, y2 = map(operator.index, (0, 0, *self.size) if patch is None else patch)
-        except (TypeError, ValueError):
-            raise MapError(f"expected whole numbers (x1, y1, x2, y2), got {show(patch)}") from None
-        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
-            raise MapError(
-                f"expected a patch (x1, y1, x2, y2) inside {self.width}x{self.height}, got {patch}"
-            )
+        x1, y1, x2, y2 = self._rectangle((0, 0, *self.size) if patch is None else patch, MapError)
         step_x, step_y = FORMATS[self.format].plane_step(plane)
         rows = slice(y1 // step_y, -(-y2 // step_y))
         columns = slice(x1 // step_x, -(-x2 // step_x))
         return self._map(self._planes[plane][rows, columns], access)
+
+    def _rectangle(self, given: Sequence[int] | Array, error: type[Error]) -> Rectangle:
+        try:
+            x1, y1, x2, y2 = map(operator.index, given)
+        except (TypeError, ValueError):
+            raise error(f"expected whole numbers (x1, y1, x2, y2), got {show(given)}") from None
+        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
+            raise error(
+                f"expected a patch (x1, y1, x2, y2) inside {self.width}x{self.height}, got {given}"
+            )
+        return x1, y1, x2, y2
+
+    def _holding(self, planes: Sequence[Array]) -> Image:
+        return Image(planes, self._format, *self._tags, self._geometry, self._valid)
 
     def _shared(self) -> Image:
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
         if self._conversions is not None:
             return self
         self._refuse_while_written()
-        twin = Image([read_only(p) for p in self._planes], self.format, *self._tags, self._geometry)
+        twin = self._holding([read_only(plane) for plane in self._planes])
         twin._conversions = {}
         return twin
 
     def _inheriting(self, origin: Image) -> Image:
         """This image with `origin`'s geometry, if it has none and the sizes agree."""
         if self._geometry is None and origin._geometry is not None and self.size == origin.size:
-            return Image(self._planes, self.format, *self._tags, origin._geometry)
+            return Image(self._planes, self.format, *self._tags, origin._geometry, self._valid)
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,22 @@ from numpy.typing import ArrayLike
 from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, from_dlpack, read_only
 from vxpipe.data.geometry import Geometry
-from vxpipe.errors import MapError, Mismatch, show
+from vxpipe.errors import MapError, Mismatch, show, suggest
 
 Layout: TypeAlias = Literal["nchw", "nhwc"]
 Order: TypeAlias = Literal["rgb", "bgr", "gray"]
 _Index: TypeAlias = int | np.integer[Any] | slice | EllipsisType
+
+NUMBER_FORMATS = {
+    "bool": "bool",
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"s{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "q78": "int16",
+}
+_FORMAT_OF_DTYPE = {
+    np.dtype(dtype): name for name, dtype in NUMBER_FORMATS.items() if name != "q78"
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Tensor(Mappable):
         geometry: Geometry | None = None,
         labels: tuple[str, ...] | None = None,
         coding: PixelCoding | None = None,
+        is_q78: bool = False,
     ) -> None:
         if not isinstance(array, np.ndarray):
             raise Mismatch("an array", type(array).__name__, "use vx.Tensor.from_numpy")
@@ -56,12 +68,18 @@ class Tensor(Mappable):
         self.geometry = geometry
         self.labels = labels
         self._coding = coding
+        self._is_q78 = is_q78
 
     @classmethod
     def from_numpy(
-        cls, array: ArrayLike, *, layout: Layout | None = None, geometry: Geometry | None = None
-    ) -> Tensor:
-        """Wrap an array without copying."""
+        cls,
+        array: ArrayLike,
+        format: str | None = None,
+        *,
+        layout: Layout | None = None,
+        geometry: Geometry | None = None,
+    ) -> Self:
+        """Wrap an array without copying. The `format` `q78` makes int16 numbers count 256ths."""
         try:
             numbers = np.asarray(array)
         except ValueError:
@@ -70,7 +88,12 @@ class Tensor(Mappable):
             raise Mismatch("an array of numbers", show(array))
         if layout is not None and (layout not in get_args(Layout) or numbers.ndim != 4):
             raise Mismatch("4 axes in layout nchw or nhwc", f"{numbers.ndim} in {show(layout)}")
-        return cls(numbers, layout=layout, geometry=geometry)
+        if format is not None and format not in NUMBER_FORMATS:
+            raise Mismatch("a format", show(format), suggest(format, NUMBER_FORMATS, "formats"))
+        if format is not None and numbers.dtype != NUMBER_FORMATS[format]:
+            wanted = NUMBER_FORMATS[format]
+            raise Mismatch(f"{wanted} for {format}", numbers.dtype, f"use .astype('{wanted}')")
+        return cls(numbers, layout=layout, geometry=geometry, is_q78=format == "q78")
 
     @classmethod
     def from_dlpack(cls, source: Any, *, layout: Layout | None = None) -> Tensor:
@@ -91,11 +114,16 @@ class Tensor(Mappable):
     def dtype(self) -> np.dtype[Any]:
         return self._array.dtype
 
+    @property
+    def format(self) -> str:
+        """OpenVX's name for its numbers, such as `u8`, `f32` or `q78`."""
+        return "q78" if self._is_q78 else _FORMAT_OF_DTYPE.get(self.dtype, self.dtype.name)
+
     def numpy(self) -> Array:
         """This tensor's own memory."""
         return self._array
 
-    def copy(self) -> Tensor:
+    def copy(self) -> Self:
         """A writable tensor with memory of its own."""
         return self._holding(self._array.copy())
 
@@ -116,17 +144,18 @@ class Tensor(Mappable):
             raise MapError(f"the patch {show(patch)} holds nothing of shape {self.shape}")
         return self._map(region, access)
 
-    def _shared(self) -> Tensor:
+    def _shared(self) -> Self:
         self._refuse_while_written()
         return self._holding(read_only(self._array))
 
-    def _holding(self, array: Array) -> Tensor:
-        return Tensor(
+    def _holding(self, array: Array) -> Self:
+        return type(self)(
             array,
             layout=self.layout,
             geometry=self.geometry,
             labels=self.labels,
             coding=self._coding,
+            is_q78=self._is_q78,
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -139,4 +168,5 @@ class Tensor(Mappable):
         return self._array.__dlpack_device__()
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.dtype} {list(self.shape)}{f' {self.layout}' if self.layout else ''}>"
+        words = type(self).__name__, "q78" if self._is_q78 else self.dtype, list(self.shape)
+        return f"<{' '.join(map(str, words))}{f' {self.layout}' if self.layout else ''}>"

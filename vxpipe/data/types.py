@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
 
 from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
+from vxpipe.data.features import Distribution, Keypoints, Lines
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.errors import Mismatch
 
@@ -16,6 +22,10 @@ KINDS: dict[str, type] = {
     "tensor": Tensor,
     "classes": Classes,
     "detections": Detections,
+    "pyramid": Pyramid,
+    "keypoints": Keypoints,
+    "lines": Lines,
+    "distribution": Distribution,
     "bool": bool,
     "int": int,
     "float": float,
@@ -79,7 +89,27 @@ class TensorType(ValueType):
 
     def __str__(self) -> str:
         shape = None if self.shape is None else str(list(self.shape)).replace("None", "?")
-        return " ".join(filter(None, ["tensor", self.dtype, shape, self.layout]))
+        return " ".join(filter(None, [kind_name(self.kind), self.dtype, shape, self.layout]))
+
+    def _of(self, kind: type) -> TensorType:
+        """The same, for one of the kinds of tensor that have a meaning."""
+        twin = TensorType(self.shape, self.dtype, self.layout)
+        object.__setattr__(twin, "kind", kind)
+        return twin
+
+
+@dataclass(frozen=True)
+class PyramidType(ValueType):
+    """The format of a pyramid, the size of its largest level, and how many levels it has."""
+
+    kind: type = field(default=Pyramid, init=False, repr=False)
+    format: str | None = None
+    size: tuple[int, int] | None = None
+    levels: int | None = None
+
+    def __str__(self) -> str:
+        levels = f", {self.levels} levels" if self.levels else ""
+        return str(ImageType(self.format, self.size)).replace("image", "pyramid") + levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +140,25 @@ def type_of_kind(kind: type) -> ValueType:
     """The description that knows the kind and nothing else."""
     if kind is Image:
         return ImageType()
-    return TensorType() if kind is Tensor else ValueType(kind)
+    if kind is Pyramid:
+        return PyramidType()
+    return TensorType()._of(kind) if issubclass(kind, Tensor) else ValueType(kind)
 
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
         return ImageType(value.format, value.size)
     if isinstance(value, Tensor):
-        return TensorType(value.shape, value.dtype.name, value.layout)
+        found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
+        return found if type(value) is Tensor else found._of(type(value))
+    if isinstance(value, Pyramid):
+        return PyramidType(value[0].format, value[0].size, len(value))
     return ValueType(type(value))
+
+
+@cache
+def _dtype_name(dtype: np.dtype[Any], is_q78: bool) -> str:
+    return "q78" if is_q78 else dtype.name  # which NumPy works out afresh each time
 
 
 def _agrees(known: object, actual: object) -> bool:

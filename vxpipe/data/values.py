@@ -12,21 +12,29 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.detections import Detections
+from vxpipe.data.features import Keypoints, Lines
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes, Predictions
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Mismatch
+
+_Sharable = Image | Tensor | Predictions | Pyramid
 
 
 def shared(value: Any) -> Any:
     """`value` as ops receive it: the same memory, read-only."""
-    return value._shared() if isinstance(value, Image | Tensor | Predictions) else value
+    if _is_array_of_values(value):
+        return list(map(shared, value))
+    return value._shared() if isinstance(value, _Sharable) else value
 
 
 def owned(value: Any) -> Any:
     """`value` as a caller receives it: copied if its memory is a decoder's or another value's."""
+    if isinstance(value, Pyramid) or _is_array_of_values(value):
+        return type(value)(map(owned, value))
     if isinstance(value, Image):
         arrays = value.planes
     elif isinstance(value, Tensor):
@@ -38,9 +46,13 @@ def owned(value: Any) -> Any:
 
 def snapshot(value: Any) -> Any:
     """A copy of a value whose maker may go on to change it."""
-    if isinstance(value, Image | Tensor | Predictions):
+    if isinstance(value, _Sharable):
         return value.copy()
-    return copy.deepcopy(value)
+    return list(map(snapshot, value)) if _is_array_of_values(value) else copy.deepcopy(value)
+
+
+def _is_array_of_values(value: Any) -> bool:
+    return type(value) is list and bool(value) and isinstance(value[0], _Sharable)
 
 
 def inheriting(value: Any, inputs: Sequence[Any]) -> Any:
@@ -69,7 +81,7 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, Classes | Detections):
+    if isinstance(value, Classes | Detections | Keypoints | Lines):
         return to_json(value.to_list())
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}

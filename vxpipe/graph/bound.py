@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vxpipe.data.image import Image
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, type_of, type_of_kind
 from vxpipe.data.values import as_array, inheriting, owned, shared, snapshot
@@ -150,6 +151,8 @@ def as_value(data: Any, port: Port) -> Any:
     """Wrap a bare array as the kind that `port` has, and unwrap a NumPy scalar."""
     if isinstance(data, Image | Tensor):
         return data
+    if isinstance(data, list | tuple) and port.kinds == (Pyramid,):
+        return Pyramid(data)
     if isinstance(data, np.generic) and Tensor not in port.kinds:
         return data.item()
     if Tensor not in port.kinds and Image in port.kinds and hasattr(data, "__array_interface__"):
@@ -178,16 +181,36 @@ def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[s
     arguments.pop("each", None)
     token = call_provider.set(arguments.pop("provider", call_provider.get()))
     try:
-        params, errors = validate_params(op, arguments)
-        if errors:
-            raise next(iter(errors.values()))
-        ports, outputs = ports_of(op, params)
-        pairs = assign_ports(ports, given)
-        bound = BoundOp(op, params, [port for port, _ in pairs], outputs)
-        results = bound.run([shared(as_value(data, port)) for port, data in pairs])
+        is_plain = all(_is_plain(op, name, value) for name, value in arguments.items())
+        bound, keys = (_remembered if is_plain else _bind)(op, *given, **arguments)
+        pairs = zip(bound.inputs, keys, strict=True)
+        results = bound.run([shared(as_value(given[key], port)) for port, key in pairs])
     finally:
         call_provider.reset(token)
-    return pack(op, outputs, _as_declared(outputs, list(map(owned, results))))
+    return pack(op, bound.outputs, _as_declared(bound.outputs, list(map(owned, results))))
+
+
+def _bind(
+    op: Op[..., Any], /, *keys: int | str, **arguments: Any
+) -> tuple[BoundOp, list[int | str]]:
+    """The op with these parameters, and the keys of its inputs in port order."""
+    params, errors = validate_params(op, arguments)
+    if errors:
+        raise next(iter(errors.values()))
+    ports, outputs = ports_of(op, params)
+    pairs = assign_ports(ports, {key: key for key in keys})
+    return BoundOp(op, params, [port for port, _ in pairs], outputs), [key for _, key in pairs]
+
+
+# Validation takes as long as a quick kernel does on a whole frame.
+_remembered = lru_cache(256, typed=True)(_bind)
+
+
+def _is_plain(op: Op[..., Any], name: str, value: Any) -> bool:
+    """Whether an argument means the same on every call, as the name of a file does not."""
+    if type(value) is str:
+        return name in op.params and op.params[name].is_choice
+    return type(value) in (bool, int, float) or value is None
 
 
 def _as_declared(ports: Sequence[Port], values: Sequence[Any]) -> list[Any]:

@@ -138,6 +138,7 @@ def op(
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
     override: bool = False,
+    output: str = "output",
 ) -> Decorator: ...
 def op(
     name: str | Callable[..., Any] | None = None,
@@ -145,6 +146,7 @@ def op(
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
     override: bool = False,
+    output: str = "output",
 ) -> Any:
     """Register a function, or a class with state per stream, as an op.
 
@@ -157,6 +159,7 @@ def op(
             or raises `vx.Mismatch`. Without one, verify knows only the kinds.
         composite: The function only calls other ops, and a graph gets those in its place.
         override: Replace an op of the same name.
+        output: What its one output is called.
     """
 
     def declare(kernel: Callable[P, R], /) -> Op[P, R]:
@@ -172,7 +175,7 @@ def op(
         if not all(part.isidentifier() for part in chosen.split(".")):
             raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")
         declared = Op(
-            chosen, kernel, read_signature(kernel, chosen), rule=rule, composite=composite
+            chosen, kernel, read_signature(kernel, chosen, output), rule=rule, composite=composite
         )
         registry.add(declared, override=override)
         return declared

@@ -106,6 +106,13 @@ class Parameter:
         """Whether its annotation has `Path` in it, as `list[Path]` has."""
         return any(isinstance(p, type) and issubclass(p, PurePath) for p in _parts(self.annotation))
 
+    @cached_property
+    def is_choice(self) -> bool:
+        """Whether the only texts that it takes are those of a `Literal`."""
+        parts = list(_parts(self.annotation))
+        is_open = any(part in (str, Any) or isinstance(part, Parsed) for part in parts)
+        return not (is_open or self.takes_paths) and any(get_origin(p) is Literal for p in parts)
+
     def names_file(self, text: str) -> bool:
         """Whether `text`, given for this parameter, is the path of a file to read."""
         marks = (part for part in _parts(self.annotation) if isinstance(part, Parsed))

@@ -61,7 +61,7 @@ class Signature:
     """Those of `FRAME_FACTS` that it asks for."""
 
 
-def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
+def read_signature(kernel: Callable[..., Any], name: str, output: str = "output") -> Signature:
     """Positional arguments are inputs, and keyword-only ones parameters.
 
     A class takes its parameters in `__init__` and its inputs in `__call__`.
@@ -105,7 +105,7 @@ def read_signature(kernel: Callable[..., Any], name: str) -> Signature:
             f"op '{name}' returns a tuple, so its outputs have no names",
             "return a typing.NamedTuple, or a list if it is one value",
         )
-    fields = {"output": returns}
+    fields = {output: returns}
     if is_named_tuple:
         fields = dict.fromkeys(returns._fields, Any) | _hints(returns, name)
     outputs = tuple(_output(field, annotation) for field, annotation in fields.items())

@@ -165,6 +165,8 @@ class Runner:
             expected, actual = TensorType(port.shape[start:]), TensorType(given.shape[start:])
             if len(port.shape) != len(given.shape) or not expected.admits(actual):
                 raise Mismatch(wanted, given, _shape_fix(port, given), about="in")
+        if given.dtype == "q78":
+            raise Mismatch(wanted, given, "put a tensor_convert_depth to f32 before it", about="in")
         if given.dtype is not None and not np.can_cast(given.dtype, port.dtype, "same_kind"):
             fix = f"set `dtype: {port.dtype}` where the tensor is made"
             raise Mismatch(wanted, given, fix, about="in")

@@ -10,6 +10,7 @@ import numpy as np
 
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Predictions
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind, kind_name
 from vxpipe.errors import InputError, Mismatch, show
@@ -29,9 +30,11 @@ def read_value(data: Any, kind: type) -> Any:
     try:
         if kind is Image:
             return _image(data)
-        if kind is Tensor and not isinstance(data, Tensor):
+        if kind is Pyramid and isinstance(data, list | tuple):
+            return Pyramid(data)
+        if issubclass(kind, Tensor) and not isinstance(data, kind):
             is_foreign = hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray)
-            return Tensor.from_dlpack(data) if is_foreign else Tensor.from_numpy(data)
+            return kind.from_dlpack(data) if is_foreign else kind.from_numpy(data)
         if isinstance(data, np.generic):
             data = data.item()
         if not is_kind(type(data), (kind,)):
@@ -45,7 +48,7 @@ def is_one_value(data: Any, kind: type) -> bool:
     """Whether `data`, though it may be iterable, is a single frame rather than several."""
     if isinstance(data, np.ndarray):
         return kind is not Image or data.ndim < 4
-    return isinstance(data, bytes | bytearray | memoryview | Predictions)
+    return isinstance(data, bytes | bytearray | memoryview | Predictions | Pyramid)
 
 
 def _image(data: Any) -> Image:

@@ -4,6 +4,7 @@ Editors and mypy read the signatures from `__init__.pyi`, which `make generated`
 """
 
 import importlib as _importlib
+import keyword as _keyword
 
 from vxpipe import errors as _errors
 from vxpipe.graph import registry as _registry
@@ -24,7 +25,21 @@ _MODULES = (
     "tasks.families.yunet",
     "tasks.dense",
     "tasks.embedding",
+    "vision.arithmetic",
+    "vision.bilateral",
+    "vision.colors",
+    "vision.control",
+    "vision.corners",
+    "vision.edges",
+    "vision.filters",
     "vision.framing",
+    "vision.hog",
+    "vision.levels",
+    "vision.patterns",
+    "vision.pyramids",
+    "vision.statistics",
+    "vision.tensors",
+    "vision.warps",
     "analytics.tracking",
     "analytics.lines",
     "analytics.zones",
@@ -47,14 +62,22 @@ class _UnknownOp(_errors.Error, AttributeError):
     pass
 
 
+def _op_name(attribute: str) -> str:
+    return (
+        attribute[:-1]
+        if attribute[-1:] == "_" and _keyword.iskeyword(attribute[:-1])
+        else attribute
+    )
+
+
 def __getattr__(name: str) -> object:
     if name.startswith("__"):
         raise AttributeError(name)
     try:
-        return _registry.registry.get(name)
+        return _registry.registry.get(_op_name(name))
     except _errors.Error as error:
         raise _UnknownOp(error.message, error.fix) from None
 
 
 def __dir__() -> list[str]:
-    return list(_registry.registry.all())
+    return [name + "_" * _keyword.iskeyword(name) for name in _registry.registry.all()]

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.types import ImageType
 from vxpipe.errors import Mismatch
+from vxpipe.ops.parameter_types import PerChannel
 
 
 def require_8_bits(image: ImageType) -> None:
     if image.format is not None and FORMATS[image.format].dtype != "uint8":
-        raise Mismatch("an image with 8 bits a sample", image, "convert it to u8 first", about="in")
+        raise Mismatch(
+            "an image with 8 bits a sample", image, "put a convert_depth node before it", about="in"
+        )
+
+
+def require_levels(color: PerChannel, format: str, about: str) -> None:
+    levels, limits = np.atleast_1d(color), np.iinfo(FORMATS[format].dtype)
+    if FORMATS[format].model == "gray" and len(levels) > 1:
+        raise Mismatch(f"one number for {format}", levels.tolist(), about=about)
+    if levels.min() < limits.min or levels.max() > limits.max:
+        raise Mismatch(f"levels from {limits.min} to {limits.max}", levels.tolist(), about=about)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vxpipe.data.image import Image
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.errors import Error, InputError, show, suggest
 from vxpipe.media.sinks.writer import Stamp
 
@@ -44,7 +45,8 @@ class Result(Mapping[str, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as a line of a JSON sink holds it. Images are left out."""
-        return self._stamp.record({k: v for k, v in self.items() if not isinstance(v, Image)})
+        kept = {name: v for name, v in self.items() if not isinstance(v, Image | Pyramid)}
+        return self._stamp.record(kept)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._outputs:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.image import Image
+from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind
 from vxpipe.errors import Error, show, suggest
@@ -35,7 +36,7 @@ class SinkFormat:
     options: Mapping[str, Parameter] = field(default_factory=dict)
 
     def holds(self, kind: type) -> bool:
-        return kind is not Image if self.kinds is None else is_kind(kind, self.kinds)
+        return kind not in (Image, Pyramid) if self.kinds is None else is_kind(kind, self.kinds)
 
 
 JSON_LINES = SinkFormat("JSON lines", (".jsonl", ".ndjson"), None)

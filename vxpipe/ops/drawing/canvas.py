@@ -10,9 +10,8 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import Rectangle
 from vxpipe.data.formats import FORMATS
-from vxpipe.data.image import Image
+from vxpipe.data.image import Image, Rectangle
 
 Color: TypeAlias = tuple[int, int, int]
 

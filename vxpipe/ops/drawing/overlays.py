@@ -25,7 +25,8 @@ def draw_map(painter: Painter, tensor: Tensor) -> None:
     size = values.shape[1], values.shape[0]
     grid = (tensor.geometry or Geometry.identity(canvas.geometry.source_size)).resized(size)
     colored = _heat(values) if values.dtype.kind == "f" else _classes(painter, tensor)
-    if size != canvas.size or not np.allclose(grid.matrix, canvas.geometry.matrix):
+    is_aligned = size == canvas.size and grid._table is canvas.geometry._table
+    if not (is_aligned and np.allclose(grid.matrix, canvas.geometry.matrix)):
         colored = regrid(colored, grid, canvas.geometry, 0, nearest=True)
     opacity = np.ascontiguousarray(colored[..., 3])
     canvas.blend(opacity, 0, 0, cv2.cvtColor(colored, cv2.COLOR_RGBA2RGB))

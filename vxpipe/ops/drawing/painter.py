@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import Rectangle
+from vxpipe.data.image import Rectangle
 from vxpipe.ops.drawing.canvas import Canvas, Color
 
 WHITE: Color = (255, 255, 255)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.tensor import Tensor
+from vxpipe.data.tensor import NUMBER_FORMATS, Tensor
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.op import op
@@ -27,6 +27,7 @@ DType: TypeAlias = Literal[
     "float16",
     "float32",
     "float64",
+    "q78",
 ]
 
 
@@ -77,15 +78,16 @@ def constant(
     Args:
         value: The numbers. In a list, whole ones are int64 and others float32.
         file: Read them from this file instead.
-        dtype: Convert them to this type. It makes a tensor of a single number too.
+        dtype: Convert them to this type. It makes a tensor of a single number too. With `q78`
+            they count 256ths.
     """
     if (value is None) == (file is None):
         raise Mismatch("either `value` or `file`", "neither" if value is None else "both")
     data = file if value is None else value
     if dtype is not None:
         with np.errstate(invalid="ignore"):
-            converted = np.asarray(data).astype(dtype, copy=False)
+            converted = np.asarray(data).astype(NUMBER_FORMATS.get(dtype, dtype), copy=False)
         if converted.dtype.kind != "f" and not np.array_equal(converted, np.asarray(data)):
             raise Mismatch(f"numbers that {dtype} can hold", show(data), about="dtype")
         data = converted
-    return Tensor(data) if isinstance(data, np.ndarray) else data
+    return Tensor(data, is_q78=dtype == "q78") if isinstance(data, np.ndarray) else data

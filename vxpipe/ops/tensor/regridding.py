@@ -9,6 +9,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.geometry import Geometry
 
 _ROUNDING_ERROR = 1e-6
+_MESH = 16
 
 
 def source_grid(geometry: Geometry, box: Array | None = None) -> Geometry:
@@ -31,6 +32,9 @@ def regrid(
     Args:
         outside: The value for what `grid` does not cover. By default the nearest that it has.
     """
+    flag = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    if grid._table is not target._table:
+        return _through_table(values, grid, target, outside, flag)
     # Only the part that shows the source is sampled, so that padding cannot bleed into the edges.
     shown = grid.boxes_from_source(grid.bounds)[0]
     x1, y1 = np.floor(shown[:2] + _ROUNDING_ERROR).astype(int).clip(0, np.subtract(grid.size, 1))
@@ -40,12 +44,28 @@ def regrid(
     from_centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     to_content = np.array([[1, 0, -x1 - 0.5], [0, 1, -y1 - 0.5], [0, 0, 1]])
     matrix = to_content @ np.linalg.inv(grid.matrix) @ target.matrix @ from_centres
-    flag = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
     moved = _warp(content, matrix, target.size, flag, cv2.BORDER_REPLICATE)
     if outside is not None:
         everywhere = np.ones(content.shape[:2], np.uint8)
         covered = _warp(everywhere, matrix, target.size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
         moved[covered == 0] = outside
+    return moved
+
+
+def _through_table(
+    values: Array, grid: Geometry, target: Geometry, outside: float | None, flag: int
+) -> Array:
+    """The way between the grids is found on a coarse mesh, since tables are smooth."""
+    mesh = target.resized(tuple(np.maximum(2, np.divide(target.size, _MESH)).astype(int).tolist()))
+    # With a ring of points beyond the edges, to interpolate up to them.
+    rows, columns = np.indices((mesh.size[1] + 2, mesh.size[0] + 2)) - 0.5
+    coarse = grid.from_source(mesh.to_source(np.dstack([columns, rows]))) - 0.5
+    x, y = np.divide(mesh.size, target.size)
+    enlarging = np.array([[x, 0, x / 2 + 0.5], [0, y, y / 2 + 0.5], [0, 0, 1]])
+    way = _warp(coarse.astype("f4"), enlarging, target.size, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+    moved = cv2.remap(values, way[..., 0], way[..., 1], flag, borderMode=cv2.BORDER_REPLICATE)
+    if outside is not None:
+        moved[((way < -0.5) | (way + 0.5 > grid.size)).any(axis=2)] = outside
     return moved
 
 

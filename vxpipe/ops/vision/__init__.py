@@ -1,1 +1,1 @@
-"""Ops from images to images."""
+"""OpenVX's functions, grouped by subject, and the few others that graphs need beside them."""

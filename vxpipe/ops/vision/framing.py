@@ -1,4 +1,4 @@
-"""Crop, flip, pad and resize. Each works on the planes as they are, and keeps the way back."""
+"""Crop, flip, rotate, pad and resize. They work on the planes, and keep the way back."""
 
 from __future__ import annotations
 
@@ -9,17 +9,16 @@ import cv2
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from vxpipe.data.arrays import Array
 from vxpipe.data.color import plane_levels
-from vxpipe.data.cropping import Rectangle, cut, cut_format
+from vxpipe.data.cropping import cut, cut_format, reframed
 from vxpipe.data.formats import FORMATS
-from vxpipe.data.geometry import Geometry
-from vxpipe.data.image import Image
+from vxpipe.data.image import Image, Rectangle
 from vxpipe.data.types import ImageType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Size
 from vxpipe.ops.places import Place, Region
+from vxpipe.ops.rules import require_levels
 from vxpipe.ops.tensor.sampling import OPENCV_FILTERS, Interpolation
 
 _Margin = Annotated[int, Ge(0), Le(MAX_SIDE)]
@@ -67,19 +66,34 @@ def flip(image: Image, *, axis: Literal["horizontal", "vertical", "both"] = "hor
     offset = image.width * (x < 0), image.height * (y < 0)
     geometry = image.geometry.then(image.size, scale=(x, y), offset=offset)
     code = {"horizontal": 1, "vertical": 0, "both": -1}[axis]
-    return _like(image, [cv2.flip(plane, code) for plane in image.planes], geometry)
+    return reframed(
+        image, [cv2.flip(plane, code) for plane in image.planes], image.format, geometry
+    )
+
+
+def _rotated_type(image: ImageType, *, degrees: int) -> ImageType:
+    size = image.size and (image.size if degrees == 180 else image.size[::-1])
+    return ImageType(cut_format(image.format), size)
+
+
+@op(rule=_rotated_type)
+def rotate(image: Image, *, degrees: Literal[90, 180, 270, -90] = 90) -> Image:
+    """Turn an image clockwise by right angles. For other angles there is `warp_affine`."""
+    image, (width, height) = _aligned(image, image.size), image.size
+    code, size, back = {
+        90: (cv2.ROTATE_90_CLOCKWISE, (height, width), [[0, 1, 0], [-1, 0, height]]),
+        180: (cv2.ROTATE_180, (width, height), [[-1, 0, width], [0, -1, height]]),
+        270: (cv2.ROTATE_90_COUNTERCLOCKWISE, (height, width), [[0, -1, width], [1, 0, 0]]),
+    }[degrees % 360]
+    planes = [cv2.rotate(plane, code) for plane in image.planes]
+    return reframed(image, planes, image.format, image.geometry.warped(size, [*back, [0, 0, 1]]))
 
 
 def _padded_type(
     image: ImageType, *, left: int, top: int, right: int, bottom: int, fill: PerChannel
 ) -> ImageType:
     if image.format is not None:
-        layout = FORMATS[image.format]
-        levels, limits = np.atleast_1d(fill), np.iinfo(layout.dtype)
-        if layout.model == "gray" and len(levels) > 1:
-            raise Mismatch(f"one number for {image}", levels.tolist(), about="fill")
-        if levels.min() < limits.min or levels.max() > limits.max:
-            raise Mismatch(f"levels from {limits.min} to {limits.max}", fill, about="fill")
+        require_levels(fill, image.format, "fill")
     size = image.size and (image.size[0] + left + right, image.size[1] + top + bottom)
     return ImageType(cut_format(image.format), size)
 
@@ -109,7 +123,7 @@ def pad(
         height, width = plane.shape[:2]
         padded[:y] = padded[y + height :] = padded[:, :x] = padded[:, x + width :] = levels[index]
         padded[y : y + height, x : x + width] = plane
-    return _like(image, planes, image.geometry.then(size, offset=(left, top)))
+    return reframed(image, planes, image.format, image.geometry.then(size, offset=(left, top)))
 
 
 def _resized_type(
@@ -147,7 +161,7 @@ def resize(
         cv2.resize(plane, shape[1::-1], interpolation=OPENCV_FILTERS[interpolation])
         for plane, shape in zip(image.planes, shapes, strict=True)
     ]
-    return _like(image, planes, image.geometry.resized(size))
+    return reframed(image, planes, image.format, image.geometry.resized(size))
 
 
 def _aligned(image: Image, lengths: Sequence[int]) -> Image:
@@ -155,7 +169,3 @@ def _aligned(image: Image, lengths: Sequence[int]) -> Image:
     layout = FORMATS[image.format]
     splits_chroma = layout.chroma_step != (1, 1) and any(length % 2 for length in lengths)
     return image.convert("yuv4") if splits_chroma or layout.channels == (2,) else image
-
-
-def _like(image: Image, planes: Sequence[Array], geometry: Geometry) -> Image:
-    return Image(planes, image.format, image.color_space, image.color_range, geometry)

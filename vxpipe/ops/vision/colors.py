@@ -1,0 +1,180 @@
+"""Colour formats and channels."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from vxpipe.data import color
+from vxpipe.data.arrays import Array
+from vxpipe.data.cropping import reframed
+from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.image import Image
+from vxpipe.data.types import ImageType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.ops.rules import require_8_bits
+from vxpipe.ops.vision.checks import U8, require
+from vxpipe.ops.vision.pixels import derived, plane, valid_region
+
+_Colored: TypeAlias = Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"]
+_Channel: TypeAlias = Literal["r", "g", "b", "a", "y", "u", "v"]
+
+
+def _channels(format: str) -> str:
+    return {"rgb": "rgb", "bgr": "bgr", "rgbx": "rgba", "u8": ""}.get(format, "yuv")
+
+
+def _chroma_size(format: str, size: tuple[int, int]) -> tuple[int, int]:
+    across, down = FORMATS[format].chroma_step
+    return -(-size[0] // across), -(-size[1] // down)
+
+
+def _check_width(format: str, size: tuple[int, int] | None) -> None:
+    if FORMATS[format].channels == (2,) and size is not None and size[0] % 2:
+        raise Mismatch(f"an even width for {format}", size[0], "crop or pad it", about="to")
+
+
+def _converted_type(input: ImageType, *, to: str) -> ImageType:
+    require_8_bits(input)
+    _check_width(to, input.size)
+    return ImageType(to, input.size)
+
+
+@op(rule=_converted_type)
+def color_convert(input: Image, *, to: Literal["u8", _Colored] = "rgb") -> Image:
+    """An image in another format, by its colour tags: a video's own, or else full-range BT.709.
+
+    Args:
+        to: `u8` is the luma, stretched to the full range.
+    """
+    source, target = FORMATS[input.format], FORMATS[to]
+    if to == "u8" and source.model != "gray":
+        return derived(_luma(input), input)
+    if target.model != "yuv" or target.chroma_step <= source.chroma_step:
+        return input.convert(to)
+    # OpenVX rounds the mean of chroma samples down, where `convert` takes the nearest.
+    full = input if source.model == "yuv" else input.convert("yuv4")
+    luma, *chroma = yuv_components(full.format, full.planes)
+    steps = np.floor_divide(target.chroma_step, FORMATS[full.format].chroma_step).tolist()
+    planes = color.pack([luma, *(_floored_mean(one, *steps) for one in chroma)], target)
+    return Image(planes, to, *input._tags, input._geometry, input._valid)
+
+
+def _luma(image: Image) -> Array:
+    if FORMATS[image.format].model == "yuv":
+        luma = yuv_components(image.format, image.planes)[0]
+        return luma if image.color_range == "full" else cv2.LUT(luma, _full_range())
+    weights = dict(zip("rgba", color.rgb_to_yuv((image.color_space, "full"))[0], strict=True))
+    # With three rows OpenCV takes a path that is several times as quick as that for one.
+    matrix = np.array([[weights[name] for name in _channels(image.format)]] * 3)
+    return cv2.extractChannel(cv2.transform(plane(image), matrix), 0)
+
+
+@cache
+def _full_range() -> Array:
+    return ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
+
+
+def _floored_mean(samples: Array, across: int, down: int) -> Array:
+    height, width = samples.shape
+    if height % down or width % across:
+        samples = np.pad(samples, ((0, -height % down), (0, -width % across)), mode="edge")
+    sums = np.add(samples[::2], samples[1::2], dtype=np.uint16) if down == 2 else samples
+    if across == 2:
+        sums = np.add(sums[:, ::2], sums[:, 1::2], dtype=np.uint16)
+    return np.asarray(sums >> (across * down // 2))
+
+
+def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
+    require_8_bits(input)
+    if input.format is None:
+        return ImageType("u8")
+    if channel not in _channels(input.format):
+        to = "yuv4" if channel in "yuv" else "rgbx" if channel == "a" else "rgb"
+        fix = f"put a node {{op: color_convert, in: ..., to: {to}}} before it"
+        raise Mismatch(f"an image with a channel {channel}", input, fix, about="channel")
+    size = _chroma_size(input.format, input.size) if input.size and channel in "uv" else input.size
+    return ImageType("u8", size)
+
+
+@op(rule=_extracted_type)
+def channel_extract(input: Image, *, channel: _Channel = "y") -> Image:
+    """One channel as a u8 image, with its levels as they are. Subsampled chroma stays small."""
+    index, layout = _channels(input.format).index(channel), FORMATS[input.format]
+    if layout.model == "rgb":
+        return derived(cv2.extractChannel(plane(input), index), input)
+    samples = np.ascontiguousarray(yuv_components(input.format, input.planes)[index])
+    if channel == "y":
+        return derived(samples, input)
+    across, down = layout.chroma_step
+    size = samples.shape[1], samples.shape[0]
+    return reframed(input, [samples], "u8", input.geometry.then(size, scale=(1 / across, 1 / down)))
+
+
+def _combined_type(
+    plane0: ImageType,
+    plane1: ImageType,
+    plane2: ImageType,
+    plane3: ImageType | None = None,
+    *,
+    to: str | None,
+) -> ImageType:
+    planes = [plane0, plane1, plane2, *filter(None, [plane3])]
+    to = to or ("rgb" if plane3 is None else "rgbx")
+    if len(planes) != len(_channels(to)):
+        raise Mismatch(f"{len(_channels(to))} planes for {to}", len(planes), about="in")
+    _check_width(to, plane0.size)
+    for index, given in enumerate(planes):
+        require(given, U8, f"plane{index}")
+        wanted = plane0.size and (_chroma_size(to, plane0.size) if index else plane0.size)
+        if wanted and given.size not in (None, wanted):
+            words = f"{wanted[0]}x{wanted[1]} for {to}"
+            raise Mismatch(words, given, about=f"input 'plane{index}'")
+    return ImageType(to, plane0.size)
+
+
+@op(rule=_combined_type)
+def channel_combine(
+    plane0: Image,
+    plane1: Image,
+    plane2: Image,
+    plane3: Image | None = None,
+    *,
+    to: _Colored | None = None,
+) -> Image:
+    """A colour image from u8 planes: R, G, B and perhaps A; or Y, and subsampled U and V.
+
+    Args:
+        to: By default rgb, or rgbx for four planes.
+    """
+    images = [plane0, plane1, plane2, *filter(None, [plane3])]
+    layout = FORMATS[to or ("rgb" if plane3 is None else "rgbx")]
+    samples = [plane(image) for image in images]
+    if layout.model == "yuv":
+        planes = color.pack(samples, layout)
+    else:
+        planes = [cv2.merge(samples[::-1] if to == "bgr" else samples)]
+    valid = valid_region(*(image for image in images if image.size == plane0.size))
+    return Image(planes, layout.name, *plane0._tags, plane0._geometry, valid)
+
+
+class Hsv(NamedTuple):
+    h: Image
+    s: Image
+    v: Image
+
+
+def _hsv_types(image: ImageType) -> list[ImageType]:
+    require_8_bits(image)
+    return [ImageType("u8", image.size)] * 3
+
+
+@op(rule=_hsv_types)
+def hsv(image: Image) -> Hsv:
+    """Hue, saturation and value as three u8 images. As in OpenCV, hue is in steps of 2 degrees."""
+    channels = cv2.split(cv2.cvtColor(image.numpy("rgb"), cv2.COLOR_RGB2HSV))
+    return Hsv(*(derived(channel, image) for channel in channels))

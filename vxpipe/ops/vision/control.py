@@ -1,0 +1,216 @@
+"""Scalars, choices, and values that only hold or repeat others."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from vxpipe.data.color import plane_levels
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.image import Image
+from vxpipe.data.pyramid import Pyramid
+from vxpipe.data.tensor import NUMBER_FORMATS, Tensor
+from vxpipe.data.types import ImageType, PyramidType, TensorType, ValueType
+from vxpipe.data.values import snapshot
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.ops.parameter_types import PerChannel, Size
+from vxpipe.ops.rules import require_levels
+
+_Number: TypeAlias = Literal["u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64"]
+_Operation: TypeAlias = Literal[
+    "and", "or", "xor", "nand", "equal", "notequal", "less", "lesseq", "greater", "greatereq",
+    "add", "subtract", "multiply", "divide", "modulus", "min", "max",
+]  # fmt: skip
+_Uniform: TypeAlias = Literal[
+    "u8", "u16", "s16", "u32", "s32", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4"
+]
+
+
+def _divide(a: float, b: float) -> float:
+    if b == 0:
+        raise Mismatch("a divisor other than 0", 0, about="input 'b'")
+    if isinstance(a, float) or isinstance(b, float):
+        return a / b
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _modulus(a: float, b: float) -> float:
+    quotient = _divide(a, b)
+    return math.fmod(a, b) if isinstance(quotient, float) else a - b * quotient
+
+
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "and": lambda a, b: a and b,
+    "or": lambda a, b: a or b,
+    "xor": lambda a, b: bool(a) != bool(b),
+    "nand": lambda a, b: not (a and b),
+    "equal": operator.eq,
+    "notequal": operator.ne,
+    "less": operator.lt,
+    "lesseq": operator.le,
+    "greater": operator.gt,
+    "greatereq": operator.ge,
+}
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": _divide,
+    "modulus": _modulus,
+    "min": min,
+    "max": max,
+}
+
+
+def _check_scalar(given: ValueType, port: str) -> None:
+    if isinstance(given, TensorType) and any(side not in (1, None) for side in given.shape or ()):
+        raise Mismatch("a single value", given, about=f"input '{port}'")
+
+
+def _scalar(given: Tensor | float) -> Any:
+    if not isinstance(given, Tensor):
+        return given
+    return given.numpy().item() / 256 if given._is_q78 else given.numpy().item()
+
+
+def _result_type(a: ValueType, b: ValueType, *, operation: str, to: _Number | None) -> ValueType:
+    _check_scalar(a, "a")
+    _check_scalar(b, "b")
+    if operation in _TESTS:
+        if to is not None:
+            raise Mismatch(f"none, as {operation} gives true or false", to, about="to")
+        return ValueType(bool)
+    is_whole = a.kind is b.kind is int if to is None else to[0] != "f"
+    return ValueType(int if is_whole else float)
+
+
+@op(rule=_result_type)
+def scalar_operation(
+    a: Tensor | float,
+    b: Tensor | float,
+    *,
+    operation: _Operation = "add",
+    to: _Number | None = None,
+) -> Any:
+    """Logic, comparison or arithmetic on two single values. Whole numbers divide as in C.
+
+    Args:
+        a: A plain number has no limit. A NumPy scalar or a constant with a `dtype` has its type's.
+        to: The result's type, by default the inputs' common one. A whole number wraps into it; any
+            other is rounded towards zero and saturated.
+    """
+    if operation in _TESTS:
+        return bool(_TESTS[operation](_scalar(a), _scalar(b)))
+    result = _ARITHMETIC[operation](_scalar(a) + 0, _scalar(b) + 0)
+    dtypes = [given.dtype for given in (a, b) if isinstance(given, Tensor)]
+    is_real = any(isinstance(_scalar(given), float) for given in (a, b))
+    if to is None and (is_real or not dtypes or np.result_type(*dtypes).kind not in "iu"):
+        return float(result) if is_real else result
+    dtype = np.dtype(NUMBER_FORMATS[to]) if to else np.result_type(*dtypes)
+    if dtype.kind == "f":
+        return float(dtype.type(result))
+    limits = np.iinfo(dtype)
+    if is_real:
+        return 0 if math.isnan(result) else int(min(max(result, limits.min), limits.max))
+    return (result - limits.min) % 2**limits.bits + limits.min
+
+
+@op(rule=lambda input: input)
+def copy(input: object) -> object:
+    """Any value, with memory of its own."""
+    return snapshot(input)
+
+
+def _selected_type(
+    condition: ValueType, true_value: ValueType, false_value: ValueType
+) -> ValueType:
+    _check_scalar(condition, "condition")
+    kinds = {true_value.kind, false_value.kind}
+    if object in kinds or kinds == {int, float}:
+        return ValueType(object if object in kinds else float)
+    if type(true_value) is not type(false_value) or (
+        len(kinds) > 1 and not isinstance(true_value, TensorType)
+    ):
+        raise Mismatch("two values of one kind", f"{true_value} and {false_value}", about="in")
+    if len(kinds) > 1:
+        return TensorType()
+    differing = [
+        name for name, known in vars(true_value).items() if known != vars(false_value)[name]
+    ]
+    unknown: dict[str, Any] = dict.fromkeys(differing)
+    return replace(true_value, **unknown) if unknown else true_value
+
+
+@op(rule=_selected_type)
+def select(condition: bool | Tensor, true_value: object, false_value: object) -> object:
+    """One of two values of a kind. Both are computed; to spare the work, use `when`."""
+    return true_value if _scalar(condition) else false_value
+
+
+def _uniform_type(
+    like: ImageType | None = None, *, value: PerChannel, format: str, size: tuple[int, int] | None
+) -> ImageType:
+    if (like is None) == (size is None):
+        got = "neither" if like is None else "both"
+        raise Mismatch("either a `size`, or an image under `in` to take it from", got)
+    require_levels(value, format, "value")
+    return ImageType(format, like.size if like else size)
+
+
+@op(rule=_uniform_type)
+def uniform(
+    like: Image | None = None,
+    *,
+    value: PerChannel = 0,
+    format: _Uniform = "u8",
+    size: Size | None = None,
+) -> Image:
+    """An image of one colour, as an operand or a first value. It takes no memory.
+
+    Args:
+        like: Its size and its place in the frame are taken.
+        value: A level, or red, green and blue.
+    """
+    layout, size = FORMATS[format], size or (like.size if like else (1, 1))
+    levels = plane_levels(layout, ("bt709", "full"), np.broadcast_to(value, 3).tolist())
+    shapes = layout.plane_shapes(*size)
+    pairs = zip(levels, shapes, strict=True)
+    return Image(
+        [np.broadcast_to(np.array(one, layout.dtype), shape) for one, shape in pairs], format
+    )
+
+
+@op(rule=lambda *values: ValueType(list))
+def collect(*values: object) -> list[Any]:
+    """Several values as one list, for `each` to repeat a node over."""
+    return list(values)
+
+
+def _item_type(values: ValueType, *, index: int) -> ValueType:
+    if not isinstance(values, PyramidType):
+        return ValueType()
+    if values.levels is not None:
+        _check_index(index, values.levels)
+    return ImageType(values.format, values.size if index == 0 else None)
+
+
+def _check_index(index: int, count: int) -> None:
+    if not -count <= index < count:
+        raise Mismatch(f"one of {count} items, counted from 0", index, about="index")
+
+
+@op(rule=_item_type)
+def item(values: Pyramid | list[Any], *, index: int = 0) -> object:
+    """One level of a pyramid, or one value of a list.
+
+    Args:
+        index: -1 is the last.
+    """
+    _check_index(index, len(values))
+    return values[index]

@@ -1,0 +1,152 @@
+"""Each pixel's level to another."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, TypeAlias
+
+import cv2
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.types import ImageType, TensorType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.ops.vision.arithmetic import Depth
+from vxpipe.ops.vision.checks import U8_OR_S16, require, require_shape, require_whole, same_u8
+from vxpipe.ops.vision.pixels import (
+    Level,
+    Policy,
+    derived,
+    in_strips,
+    narrowed,
+    plane,
+    whole_numbers,
+)
+
+_Limit: TypeAlias = Annotated[int, Ge(-32768), Le(32767)]
+_Kind: TypeAlias = Literal["binary", "range"]
+
+_OTHER_DEPTH = {"u8": "s16", "s16": "u8"}
+
+
+def _converted_type(input: ImageType, *, to: Depth | None) -> ImageType:
+    require(input, U8_OR_S16)
+    if to is not None and to == input.format:
+        raise Mismatch(f"{_OTHER_DEPTH[to]}, as the input is {to} already", to, about="to")
+    return ImageType(to or _OTHER_DEPTH.get(input.format or ""), input.size)
+
+
+@op(rule=_converted_type)
+def convert_depth(
+    input: Image,
+    *,
+    policy: Policy = "saturate",
+    shift: Annotated[int, Ge(0), Le(7)] = 0,
+    to: Depth | None = None,
+) -> Image:
+    """From u8 to s16, shifted left by `shift` bits; or from s16 to u8, shifted right.
+
+    Args:
+        to: By default the one that the input is not.
+    """
+    if input.format == "u8":
+        wide = plane(input).astype(np.int16)
+        return derived(np.left_shift(wide, shift, out=wide) if shift else wide, input)
+    narrow = in_strips(lambda rows: narrowed(rows >> shift, np.uint8, policy), "u1", plane(input))
+    return derived(narrow, input)
+
+
+def check_table(lut: TensorType, is_wide: bool | None) -> None:
+    require_shape(lut, (None,), "a list of levels", "lut")
+    require_whole(lut, "lut")
+    most = 256 if is_wide is False else 65536
+    if lut.shape and lut.shape[0] is not None and not 1 <= lut.shape[0] <= most:
+        raise Mismatch(f"1 to {most} levels", lut.shape[0], about="input 'lut'")
+
+
+def look_up(values: Array, lut: Tensor) -> Array:
+    table = whole_numbers(lut.numpy(), values.dtype, "lut")
+    if values.dtype == np.uint8:
+        full = table.take(np.arange(256), mode="clip")
+        return cv2.LUT(values, full) if values.ndim == 2 and values.size else full[values]
+    # In the order of the bit patterns, so that negative levels need no arithmetic.
+    every = np.arange(65536, dtype=np.uint16).view(np.int16).astype(np.intp)
+    full = table.take(every + len(table) // 2, mode="clip")
+    return in_strips(full.take, np.int16, np.atleast_1d(values).view(np.uint16)).reshape(
+        values.shape
+    )
+
+
+def _looked_up_type(input: ImageType, lut: TensorType) -> ImageType:
+    require(input, U8_OR_S16)
+    check_table(lut, input.format == "s16" if input.format else None)
+    return input
+
+
+@op(rule=_looked_up_type)
+def table_lookup(input: Image, lut: Tensor) -> Image:
+    """Replace each level of a u8 or s16 image by its entry in a table.
+
+    Args:
+        lut: For s16, level 0 is its middle entry. A level past either end gets the entry there.
+    """
+    return derived(look_up(plane(input), lut), input)
+
+
+def _thresholded_type(
+    input: ImageType, *, type: _Kind | None, value: int | None, lower: int | None, upper: int | None
+) -> ImageType:
+    require(input, U8_OR_S16)
+    has_limits = lower is not None or upper is not None
+    if (type == "binary" and has_limits) or (value is not None and (has_limits or type == "range")):
+        wanted = "`value` for a binary threshold, or `lower` and `upper` for a range"
+        raise Mismatch(wanted, "some of each", about="type")
+    if type == "range" and not has_limits:
+        raise Mismatch("`lower` or `upper` for a range", "neither", about="type")
+    return ImageType("u8", input.size)
+
+
+@op(rule=_thresholded_type)
+def threshold(
+    input: Image,
+    *,
+    type: _Kind | None = None,
+    value: _Limit | None = None,
+    lower: _Limit | None = None,
+    upper: _Limit | None = None,
+    true_value: Level = 255,
+    false_value: Level = 0,
+) -> Image:
+    """A u8 mask of the pixels of a u8 or s16 image that are above a level, or within a range.
+
+    Args:
+        type: By default `range` if `lower` or `upper` is given.
+        value: Pixels above it are true. By default 127.
+        lower: Pixels from it up to `upper`, both included, are true. Either may be left open.
+    """
+    pixels = plane(input)
+    if lower is None and upper is None:
+        lower = 128 if value is None else value + 1
+    limits = np.iinfo(pixels.dtype)
+    low = limits.min if lower is None else max(lower, limits.min)
+    high = limits.max if upper is None else min(upper, limits.max)
+    mask: Array
+    if low > high:
+        mask = np.zeros(pixels.shape, np.uint8)
+    elif input.format == "u8" and high == 255:
+        mask = cv2.threshold(pixels, low - 1, 255, cv2.THRESH_BINARY)[1]
+    else:
+        mask = cv2.inRange(pixels, (low,), (high,))
+    if (true_value, false_value) != (255, 0):
+        mask &= true_value ^ false_value
+        mask ^= false_value
+    return derived(mask, input)
+
+
+@op(rule=same_u8)
+def equalize_hist(input: Image) -> Image:
+    """Spread a u8 image's levels so that each is about equally common."""
+    return derived(cv2.equalizeHist(plane(input)), input)

@@ -1,0 +1,170 @@
+"""Local binary patterns, templates and connected components."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from annotated_types import Ge
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import has_area
+from vxpipe.data.detections import Detections
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.types import DetectionsType, ImageType, TensorType
+from vxpipe.errors import Mismatch
+from vxpipe.graph.op import op
+from vxpipe.ops.vision.checks import U8, require, require_shape, require_whole, same_u8
+from vxpipe.ops.vision.pixels import REPLICATE, derived, narrowed, plane, whole_numbers
+
+_CLOCKWISE = ((-1, -1), (0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0))
+_NOT_UNIFORM = 9
+_MAX_TEMPLATE_PIXELS = 65535
+
+
+def _pattern_type(input: ImageType, *, format: str, kernel_size: int | None) -> ImageType:
+    if format == "mlbp" and kernel_size == 3:
+        raise Mismatch("5 for mlbp", kernel_size, about="kernel_size")
+    return same_u8(input)
+
+
+@op(rule=_pattern_type)
+def lbp(
+    input: Image,
+    *,
+    format: Literal["lbp", "mlbp", "ulbp"] = "lbp",
+    kernel_size: Literal[3, 5] | None = None,
+) -> Image:
+    """Local binary patterns of a u8 image: a bit for each neighbour, clockwise from the top left.
+
+    Args:
+        format: `lbp` sets it if the neighbour is at least the centre, and `mlbp` if it is above the
+            neighbours' mean. `ulbp` is `lbp` with 9 for each pattern that is not uniform.
+        kernel_size: By default 3, or 5 for `mlbp`.
+    """
+    centre, (width, height) = plane(input), input.size
+    reach = 2 if format == "mlbp" or kernel_size == 5 else 1
+    framed = cv2.copyMakeBorder(centre, reach, reach, reach, reach, REPLICATE)
+    neighbours = []
+    for x, y in _CLOCKWISE:
+        far = reach if format == "mlbp" or 0 in (x, y) else 1
+        neighbours.append(framed[reach + y * far :, reach + x * far :][:height, :width])
+    compare = np.greater_equal
+    if format == "mlbp":
+        total: Array = np.ones(centre.shape, np.uint16)
+        for neighbour in neighbours:
+            total += neighbour
+        centre, compare = (total >> 3).astype(np.uint8), np.greater  # type: ignore[assignment]
+    codes: Array = np.zeros(centre.shape, np.uint8)
+    for neighbour in reversed(neighbours):
+        codes += codes
+        codes |= compare(neighbour, centre).view(np.uint8)
+    codes = cv2.LUT(codes, _uniform_codes()) if format == "ulbp" else codes
+    return derived(codes, input, lost=(reach, reach))
+
+
+@cache
+def _uniform_codes() -> Array:
+    codes = np.arange(256, dtype=np.uint8)
+    changes = np.bitwise_count(codes ^ (codes << 1 | codes >> 7))
+    return np.where(changes > 2, _NOT_UNIFORM, codes)
+
+
+def _match_type(input: ImageType, template: ImageType | TensorType) -> ImageType:
+    require(input, U8)
+    if isinstance(template, TensorType):
+        require_shape(template, (None, None), "a u8 image, or rows of levels", "template")
+        require_whole(template, "template")
+        height, width = template.shape or (None, None)
+    else:
+        template = template if isinstance(template, ImageType) else ImageType()
+        require(template, U8, "template")
+        width, height = template.size or (None, None)
+    if input.size is None or width is None or height is None:
+        return ImageType("s16")
+    size = input.size[0] - width + 1, input.size[1] - height + 1
+    if min(size) < 1 or not 0 < width * height <= _MAX_TEMPLATE_PIXELS:
+        wanted = f"a template that fits in {input}, of at most {_MAX_TEMPLATE_PIXELS} pixels"
+        raise Mismatch(wanted, f"{width}x{height}", about="input 'template'")
+    return ImageType("s16", size)
+
+
+@op(rule=_match_type)
+def match_template(
+    input: Image,
+    template: Image | Tensor,
+    *,
+    method: Literal["l2", "l1", "hamming", "ccorr", "l2_norm", "ccorr_norm"] = "l2",
+) -> Image:
+    """How well a template matches a u8 image with its corner at each pixel, saturated to s16.
+
+    Args:
+        method: The mean of the squared or absolute difference, of the XOR, or of the product. The
+            two `_norm` ones are normalised sums, times 32768. The best `ccorr` is the highest.
+    """
+    pixels, patch = plane(input), whole_numbers(template.numpy(), np.uint8, "template")
+    (height, width), size = patch.shape, np.subtract(input.size, patch.shape[::-1]) + 1
+    scores: Array
+    if method in ("l1", "hamming"):
+        scores = _summed_differences(pixels, patch, method) // patch.size
+    else:
+        mode, gain = {
+            "l2": (cv2.TM_SQDIFF, 1 / patch.size),
+            "ccorr": (cv2.TM_CCORR, 1 / patch.size),
+            "l2_norm": (cv2.TM_SQDIFF_NORMED, 32768),
+            "ccorr_norm": (cv2.TM_CCORR_NORMED, 32768),
+        }[method]
+        scores = cv2.matchTemplate(pixels, patch, mode)
+        scores *= gain
+    # A score belongs to the place where the template's middle lies.
+    geometry = input.geometry.then(tuple(size.tolist()), offset=((1 - width) / 2, (1 - height) / 2))
+    return Image([narrowed(scores, np.int16, "saturate")], "s16", geometry=geometry)
+
+
+def _summed_differences(pixels: Array, patch: Array, method: str) -> Array:
+    """No transform speeds these up, so each of the template's pixels is a pass over the image."""
+    rows, columns = np.subtract(pixels.shape, patch.shape) + 1
+    sums = np.zeros((rows, columns), np.uint32)
+    for level in np.unique(patch):
+        apart = (
+            pixels ^ level
+            if method == "hamming"
+            else np.maximum(pixels, level) - np.minimum(pixels, level)
+        )
+        for y, x in np.argwhere(patch == level).tolist():
+            sums += apart[y : y + rows, x : x + columns]
+    return sums
+
+
+def _components_type(mask: ImageType) -> DetectionsType:
+    require(mask, U8, "mask")
+    return DetectionsType(tracked=False)
+
+
+@op(rule=_components_type)
+def connected_components(
+    mask: Image,
+    *,
+    connectivity: Literal[4, 8] = 8,
+    min_area: Annotated[int, Ge(1)] = 1,
+    max_detections: Annotated[int, Ge(1)] | None = None,
+    label: str = "blob",
+) -> Detections:
+    """The connected patches of a u8 image's pixels that are not 0, as detections, largest first.
+
+    Boxes are in source pixels, and the attribute `area` in the mask's.
+
+    Args:
+        min_area: In the mask's pixels.
+    """
+    stats = cv2.connectedComponentsWithStats(plane(mask), connectivity=connectivity)[2][1:]
+    stats = stats[stats[:, cv2.CC_STAT_AREA] >= min_area]
+    stats = stats[np.argsort(-stats[:, cv2.CC_STAT_AREA], kind="stable")[:max_detections]]
+    geometry = mask.geometry
+    boxes = geometry.boxes_to_source(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
+    boxes = boxes.clip(geometry.bounds[[0, 1, 0, 1]], geometry.bounds[[2, 3, 2, 3]])
+    areas = {"area": stats[:, cv2.CC_STAT_AREA].tolist()}
+    return Detections(boxes=boxes, names=[label], attributes=areas)[has_area(boxes)]

@@ -1,0 +1,107 @@
+"""What the kernels of the vision ops have in common: borders, valid regions, narrowing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeAlias
+
+import cv2
+import numpy as np
+from annotated_types import Ge, Le
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.image import Image, Rectangle
+from vxpipe.errors import Mismatch
+
+Border: TypeAlias = Literal["undefined", "replicate", "constant"]
+Policy: TypeAlias = Literal["saturate", "wrap"]
+Rounding: TypeAlias = Literal["to_zero", "to_nearest_even"]
+Level: TypeAlias = Annotated[int, Ge(0), Le(255)]
+
+REPLICATE = cv2.BORDER_REPLICATE
+DEPTHS = {"u8": cv2.CV_8U, "s16": cv2.CV_16S}
+
+_FORMATS = {np.dtype(np.uint8): "u8", np.dtype(np.int16): "s16", np.dtype(np.uint32): "u32"}
+_STRIP = 1 << 16
+"""Elements. A few wide temporaries of this many stay in the cache."""
+
+
+def plane(image: Image) -> Array:
+    return image._planes[0]
+
+
+def derived(pixels: Array, *inputs: Image, lost: tuple[int, int] = (0, 0)) -> Image:
+    """A grey image on its inputs' grid. It is valid where they all are, less `lost` a side."""
+    first = inputs[0]
+    valid = valid_region(*inputs, lost=lost)
+    return Image([pixels], _FORMATS[pixels.dtype], *first._tags, first._geometry, valid)
+
+
+def valid_region(*inputs: Image, lost: tuple[int, int] = (0, 0)) -> Rectangle | None:
+    valid = None
+    if lost != (0, 0) or any(image._valid for image in inputs):
+        lefts, tops, rights, bottoms = zip(*(image.valid_region for image in inputs), strict=True)
+        valid = (
+            max(lefts) + lost[0],
+            max(tops) + lost[1],
+            min(rights) - lost[0],
+            min(bottoms) - lost[1],
+        )
+        valid = valid if valid[0] < valid[2] and valid[1] < valid[3] else (0, 0, 0, 0)
+    return valid
+
+
+def bordered(
+    run: Callable[[Array], Array], pixels: Array, reach: tuple[int, int], border: Border, value: int
+) -> Array:
+    """Apply a filter that reads `reach` pixels across and down, and replicates edges itself."""
+    if border != "constant":
+        return run(pixels)
+    (x, y), (height, width) = reach, pixels.shape
+    framed = cv2.copyMakeBorder(pixels, y, y, x, x, cv2.BORDER_CONSTANT, value=(value,))
+    return run(framed)[y : y + height, x : x + width]
+
+
+def filtered(
+    run: Callable[[Array], Array], image: Image, reach: tuple[int, int], border: Border, value: int
+) -> Image:
+    pixels = bordered(run, plane(image), reach, border, value)
+    return derived(pixels, image, lost=reach if border == "undefined" else (0, 0))
+
+
+def floor_blur(pixels: Array, size: int) -> Array:
+    """The binomial filter of 3 or 5 taps, rounded down as OpenVX has it."""
+    taps = np.array([1, 2, 1] if size == 3 else [1, 4, 6, 4, 1], np.float32)
+    total = float(taps.sum())
+    # Sums are multiples of 1 / total**2. Less just under a half, they round to their floor.
+    nudge = 0.5 / total**2 - 0.5
+    return cv2.sepFilter2D(
+        pixels, -1, taps / total, taps / total, delta=nudge, borderType=REPLICATE
+    )
+
+
+def narrowed(values: Array, dtype: Any, policy: Policy) -> Array:
+    """Whole numbers, or others less their fractions, as `dtype`. `values` may be overwritten."""
+    if policy == "saturate":
+        limits, wide = np.iinfo(dtype), values.dtype
+        low = limits.min if wide.kind == "f" else max(limits.min, np.iinfo(wide).min)
+        high = limits.max if wide.kind == "f" else min(limits.max, np.iinfo(wide).max)
+        return np.asarray(values.clip(wide.type(low), wide.type(high), out=values).astype(dtype))
+    return (values.astype(np.int64) if values.dtype.kind == "f" else values).astype(dtype)
+
+
+def in_strips(compute: Callable[..., Array], dtype: Any, *arrays: Array) -> Array:
+    """A pointwise function of several NumPy calls, a few rows at a time."""
+    result = np.empty(arrays[0].shape, dtype)
+    rows = max(1, _STRIP // max(1, arrays[0][0].size))
+    for top in range(0, len(result), rows):
+        result[top : top + rows] = compute(*(array[top : top + rows] for array in arrays))
+    return result
+
+
+def whole_numbers(given: Array, dtype: Any, port: str) -> Array:
+    cast = given.astype(dtype, copy=False)
+    if cast is not given and not np.array_equal(cast, given):
+        held = f"numbers that {np.dtype(dtype)} can hold"
+        raise Mismatch(held, f"{given.min()} to {given.max()}", about=f"input '{port}'")
+    return cast
