@@ -1,6 +1,7 @@
 # Blur every face that is found. Look through the result: no detector finds them all.
 # Bring YuNet, from OpenCV's model zoo:
 #   vxpipe run pipelines/blur-faces.yaml --set model=yunet.onnx -i street.mp4
+# For photos, add -o 'view=out/{stem}.jpg'.
 version: 1
 params:
   model: null

@@ -150,6 +150,7 @@ def test_fractions_are_of_the_frame_that_detections_were_made_from_or_came_with(
     [
         ("op: count_line, in: objects, line: [0, 0, 1, 1]", "put a track node"),
         ("op: count_line, in: tracks, line: [[0, 0.5], [1920, 0.5]]", "all pixels or all"),
+        ("op: count_line, in: tracks, line: [[0, 300], [1, 300]]", "all pixels or all"),
         ("op: count_line, in: tracks, line: [[5, 5], [5, 5]]", "two different points"),
         ("op: count_line, in: tracks, line: [[0, 0], [1, 1], [2, 0]]", "two points"),
         ("op: count_line, in: tracks, line: [[0, 0], [1]]", "two points"),
@@ -170,3 +171,17 @@ def test_mistakes(keys, message):
         outputs: {{counts.totals: null}}
     """)
     assert (problem.location.line, message in str(problem)) == (5, True), problem
+
+
+def test_one_odd_label_at_the_door_does_not_decide_the_class():
+    pipe = counter("count_zone", zone=ROOM)
+    for x, class_id in [(50, 0), (70, 0), (110, 1), (130, 0)]:
+        totals = pipe(walker(x, 200, class_id=class_id))["totals"]
+    assert totals["by_class"] == {"person": {"inside": 1, "entered": 1}}
+
+
+def test_a_line_outside_the_frame_is_warned_of_once(caplog):
+    assert directions([(9, 9), (9, 90)], line=[[0, 900], [1920, 900]]) == []
+    assert (
+        len([record for record in caplog.records if "outside the 400x400" in record.message]) == 1
+    )

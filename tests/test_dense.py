@@ -52,6 +52,7 @@ def test_scores_are_enlarged_before_the_best_is_chosen():
         (np.array([[[[0, 7], [3, 0]]]], np.uint8), [0, 7, 3, 0]),
         (np.array([[[[0.1, 0.9], [0.7, 0.3]]]]), [0, 1, 1, 0]),
         (np.array([[[[-3, 0.3], [2, -1]]]]), [0, 1, 1, 0]),
+        (np.array([[[0.0, 12.0], [5.0, 1.0]]]), [0, 12, 5, 1]),
     ],
 )
 def test_class_ids_and_single_foregrounds(output, expected):
@@ -94,7 +95,7 @@ def test_image_to_image_keeps_the_frames_shape_and_the_models_magnification():
         {"scales": np.float32([1, 1, 2, 2])},
     )
     frame = photo()[:45, :70]
-    for padding in ({}, {"multiple": 32, "fit": "pad"}):
+    for padding in ({}, {"multiple": 32}):
         result = vx.ops.image_to_image(frame, model=twice, scale=1 / 255, **padding)
         np.testing.assert_array_equal(result.numpy(), frame.repeat(2, axis=0).repeat(2, axis=1))
     fixed = identity_model(shape=(1, 3, 32, 32))
@@ -148,3 +149,28 @@ def test_a_processors_shortest_edge_follows_the_picture(picture, size):
     pipe = pipeline(lambda frame: vx.ops.embed(frame, model=model))
     (tunnel,) = (step.bound.params for step in pipe._program.steps if "fit" in step.bound.params)
     assert vx.ops.image_to_tensor(np.zeros(picture[::-1], np.uint8), **tunnel).dims[:2] == size
+
+
+def test_an_output_may_have_another_layout_than_the_input():
+    scores = np.zeros((1, 16, 16, 5))
+    scores[..., 3] = 1
+    model = canned_model("a.onnx", {"y": scores})
+    assert (vx.ops.segment(photo(), model=model, **PLAIN).numpy() == 3).all()
+    assert vx.ops.embed(photo(), model=model, **PLAIN).numpy().tolist() == [0, 0, 0, 1, 0]
+    column = canned_model("b.onnx", {"y": [[[3.0], [4.0]]]})
+    np.testing.assert_allclose(vx.ops.embed(photo(), model=column, **PLAIN), [0.6, 0.8])
+    with pytest.raises(vx.Error, match="is it a detector"):
+        vx.ops.segment(photo(), model=canned_model("c.onnx", {"y": np.zeros((1, 7, 84))}), **PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("channels", "output"),
+    [
+        (1, np.full((1, 3, 8, 8), 0.4)),
+        (3, np.full((1, 1, 8, 8), 0.4)),
+        (3, np.full((1, 3, 8, 8), 102, "u1")),
+    ],
+)
+def test_a_picture_may_have_other_channels_or_numbers_than_the_input(channels, output):
+    model = canned_model("m.onnx", {"y": output}, {"x": ("float32", (1, channels, 8, 8))})
+    assert (vx.ops.image_to_image(photo(), model=model, scale=1 / 255).numpy() == 102).all()

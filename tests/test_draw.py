@@ -114,10 +114,10 @@ def test_maps_cover_what_is_known_and_not_background():
     image = vx.Image.from_numpy(np.full((200, 300, 3), 99, np.uint8)).convert("nv12")
     ids = np.repeat(np.uint8([[0, 3, 255]]), 100, axis=1).repeat(200, axis=0)
     assert painted(image, ids)[150, 50::100].tolist() == [False, True, False]
-    depth = np.float32([[0, 9, np.nan]])
+    depth = np.float32([[0, 9, np.nan]] * 2)
     assert painted(image, depth)[150, 50::100].tolist() == [True, True, False]
     with pytest.raises(vx.Error, match="height, width"):
-        vx.ops.draw(image, np.zeros((1, 3, 8, 8)))
+        vx.ops.draw(image, np.zeros((1, 1000)))
 
 
 def test_totals_show_their_line_or_zone_even_with_nothing_found():

@@ -8,6 +8,8 @@ import pytest
 from support import canned_model, cli, load, means_model, node, write, write_model, yolox_model
 
 import vxpipe as vx
+from vxpipe.inference.model import open_model
+from vxpipe.ops.tasks.families.choosing import readings
 
 SQUARE = np.zeros((640, 640, 3), np.uint8)  # ten times the models' 64 pixels
 WIDE = np.zeros((320, 640, 3), np.uint8)
@@ -246,7 +248,7 @@ def test_with_open_sizes_the_name_of_the_output_tells_yolox_from_yolov5():
 def test_a_wrong_family_or_model_says_what_would_fit():
     with pytest.raises(vx.Error, match="a detector of a known family"):
         vx.ops.detect(SQUARE, model=means_model())
-    with pytest.raises(vx.Error, match="op: classify"):
+    with pytest.raises(vx.Error, match="use `op: classify`"):
         vx.ops.detect(SQUARE, model=means_model("c.onnx", metadata={"task": "classify"}))
     with pytest.raises(vx.Error, match="did you mean 'yolox'"):
         vx.ops.detect(SQUARE, model=yolox_model(), family="yolo")
@@ -291,3 +293,51 @@ def test_a_plugin_adds_a_family():
         vx.family(type("Half", (vx.Family,), {"name": "half"}))
     with pytest.raises(vx.Error, match="already registered"):
         vx.family(type("Twin", (vx.Family,), {"name": "yolox", "fits": None, "decode": None}))
+
+
+@pytest.mark.parametrize(
+    ("rows", "params", "message"),
+    [
+        (84, {"labels": "voc"}, "expected 80 names, got 20"),
+        (7, {"labels": ["a", "b"]}, "ultralytics or ultralytics-obb"),
+        (7, {"labels": ["a", "b"], "family": "ultralytics"}, "expected 3 names, got 2"),
+    ],
+)
+def test_a_wrong_count_of_labels_does_not_change_the_task(rows, params, message):
+    model = canned_model("m.onnx", {"output0": np.zeros((1, rows, CELLS))})
+    with pytest.raises(vx.Error, match=message):
+        vx.ops.detect(SQUARE, model=model, **params)
+
+
+def test_look_alikes_are_not_read_as_finished_rows():
+    for name, shape in (("output0", (1, CELLS, 7)), ("y", (1, 100, 9))):
+        model = canned_model(f"{name}.onnx", {name: np.zeros(shape)})
+        assert not any(family.name.startswith("ultra") for family in readings(open_model(model)))
+    model = canned_model("m.onnx", {"output0": np.full((1, 300, 6), 0.5)})
+    with pytest.raises(vx.Error, match="the sixth a class id"):
+        vx.ops.detect(SQUARE, model=model, family="ultralytics")
+
+
+def test_yolox_rows_are_not_read_as_yolov5s():
+    outputs, metadata = {"output0": np.zeros((1, CELLS, 7))}, {"stride": "32", "names": NAMES}
+    (only,) = readings(open_model(canned_model("a.onnx", outputs, metadata=metadata)))
+    assert only.name == "yolox"
+    inputs, shapes = {"x": ("float32", (1, 3, "h", "w"))}, {"output0": (1, "rows", 7)}
+    model = canned_model("b.onnx", outputs, inputs, shapes=shapes)
+    with pytest.raises(vx.Error, match="family: yolox"):
+        vx.ops.detect(SQUARE, model=model, family="yolov5", size=64)
+
+
+def test_open_shapes_swapped_outputs_and_labels_of_finished_rows():
+    rows, metadata = table(300, 6, [*CORNERS, 0.9, 1]), ultralytics("detect")
+    model = canned_model(
+        "a.onnx", {"output0": rows}, metadata=metadata, shapes={"output0": (1, 300, "n")}
+    )
+    assert vx.ops.detect(SQUARE, model=model).boxes.tolist() == [BOX]
+    with pytest.raises(vx.Error, match="expected 2 names"):
+        vx.ops.detect(SQUARE, model=model, labels="coco80")
+    swapped = {"output1": LEFT_HALF, "output0": classic([*CENTRED, 0, 0.9, 1, 2])}
+    model = canned_model("b.onnx", swapped, metadata=ultralytics("segment"))
+    assert vx.ops.detect(SQUARE, model=model).masks.areas.tolist() == [4000]
+    with pytest.raises(vx.Error, match="use `op: detect`"):
+        vx.ops.segment(SQUARE, model=model)

@@ -48,7 +48,7 @@ def _numbers():
     [
         ("every: 3", [0, 0, 0, 3, 3, 3, 6, 6, 6, 9]),
         ("when: odd", [None, 1, 1, 3, 3, 5, 5, 7, 7, 9]),
-        ("when: odd, every: 3", [None] * 3 + [3] * 6 + [9]),
+        ("when: odd, every: 4", [None] * 4 + [4] * 4 + [8] * 2),
         ("when: null, every: 1", list(range(10))),
     ],
 )
@@ -77,6 +77,11 @@ def test_streams_hold_their_own_and_callers_cannot_spoil_it():
 
 def test_a_failed_frame_leaves_nothing_wrong_to_hold():
     pipe = load(NUMBERS % "every: 3")
+    with pytest.raises(vx.NodeError):
+        pipe(13)
+    assert pipe(14)["seen"] == [14]
+    pipe = load(NUMBERS % "when: odd")
+    pipe(11)
     with pytest.raises(vx.NodeError):
         pipe(13)
     assert pipe(14)["seen"] == [14]

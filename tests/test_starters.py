@@ -47,7 +47,7 @@ def run_as_printed(text):
 )
 def test_init_for_each_kind_of_model(outputs, op, inputs, caplog):
     model = canned_model("my $models: #1/é.onnx", outputs, inputs)
-    text = starter_pipeline(model, None, None, [])
+    text = starter_pipeline(model, None, None, None, [])
     assert op in run_as_printed(text)
     assert "scale: 1/255" in text
     assert not caplog.records  # what is assumed is written down
@@ -66,7 +66,10 @@ def test_init_for_every_real_export(data):
     models = sorted((data / "models").glob("*.onnx"))
     assert models
     for model in models:
-        assert run_as_printed(starter_pipeline(str(model), None, None, [])) == ["detect", "draw"]
+        assert run_as_printed(starter_pipeline(str(model), None, None, None, [])) == [
+            "detect",
+            "draw",
+        ]
 
 
 def first_line(name, source=None, **params):

@@ -12,7 +12,13 @@ from scipy.optimize import linear_sum_assignment
 from support import boxes, iou, pipeline
 
 import vxpipe as vx
+from vxpipe.graph.op import part
 from vxpipe.ops.analytics.assignment import assign
+
+
+@part("relay")
+def relay(objects: vx.Detections) -> vx.Detections:
+    return objects
 
 
 def tracker(**params):
@@ -110,10 +116,6 @@ def test_streams_do_not_share_tracks():
 
 
 def gated(**keys):
-    @vx.op
-    def relay(objects: vx.Detections) -> vx.Detections:
-        return objects
-
     graph = vx.Graph()
     objects, moving = graph.input("objects", vx.Detections), graph.input("moving", bool)
     graph.output("out", vx.ops.track(relay(objects, when=moving, **keys)))
@@ -185,3 +187,65 @@ def test_mot15(data, rate):
     print(f"{rate} fps: MOTA {mota:.3f}, IDF1 {idf1:.3f}")
     assert mota >= 0.65
     assert idf1 >= 0.71
+
+
+@pytest.mark.parametrize("step", [8, 11, 14, 20])
+def test_a_small_fast_object_keeps_one_id(step):
+    track = tracker()
+    assert [track(boxes(at(step * n, side=20))) for n in range(20)][1:] == [[1]] * 19
+
+
+def run(build, frames):
+    """`frames` holds a time, boxes, and whether anything moved."""
+    graph = vx.Graph()
+    inputs = (
+        graph.input("frame"),
+        graph.input("objects", vx.Detections),
+        graph.input("moving", bool),
+    )
+    graph.output("out", build(*inputs))
+    pipe, frame = vx.compile(graph), np.zeros((200, 600), np.uint8)
+    return [pipe(frame, boxes(*rows), moving, time=time)["out"] for time, rows, moving in frames]
+
+
+def test_boxes_stay_held_through_a_cascade():
+    def build(frame, objects, _):
+        return vx.ops.track(vx.ops.flip(frame, each=relay(objects, every=10)))
+
+    results = run(build, [(n / 30, [at(3 * n, side=30)], True) for n in range(100)])
+    assert {int(found.track_ids[0]) for found in results[10:]} == {1}
+
+
+def test_a_value_is_held_only_if_this_node_gave_it_before():
+    def build(_, objects, __):
+        return vx.ops.track(relay(relay(objects, every=2), every=3))
+
+    frames = [(n / 30, [*[at(250)] * (n >= 8), at(50)], True) for n in range(15)]
+    assert {int(found.track_ids[-1]) for found in run(build, frames)[3:]} == {1}
+
+
+def test_a_gate_on_the_tracker_and_the_zone_costs_no_ids():
+    def build(_, objects, moving):
+        tracks = vx.ops.track(objects, when=moving)
+        return vx.ops.count_zone(tracks, zone=[0, 0, 600, 200], when=moving).totals
+
+    totals = run(build, [(n / 10, [at(50)], not 5 < n < 80) for n in range(90)])[-1]
+    assert (totals["entered"], totals["exited"]) == (1, 0)
+
+
+def test_a_crossing_before_confirmation_counts():
+    def build(_, objects, __):
+        return vx.ops.count_line(vx.ops.track(objects), line=[100, 200, 100, 0]).totals
+
+    assert run(build, [(n / 3, [at(45 + 40 * n)], True) for n in range(4)])[-1]["in"] == 1
+
+
+def test_once_per_track_waits_until_the_image_shows_it():
+    def build(frame, objects, _):
+        each = {"of": vx.ops.track(objects), "once_per_track": True}
+        return vx.ops.flip(vx.ops.crop(frame, region=[0.5, 0, 1, 1]), each=each)
+
+    results = run(build, [(n / 10, [at(200 + 10 * n)], True) for n in range(12)])
+    assert [found.attributes["flip"][0] is not None for found in results] == [False] * 7 + [
+        True
+    ] * 5

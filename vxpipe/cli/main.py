@@ -134,6 +134,9 @@ def init(
         str | None,
         typer.Option("-i", "--input", metavar="SOURCE", help="Default: a short sample clip."),
     ] = None,
+    op: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: what the model's outputs suggest.")
+    ] = None,
     family: Annotated[
         str | None, typer.Option(metavar="NAME", help="For a detector that could be of several.")
     ] = None,
@@ -143,7 +146,7 @@ def init(
     from vxpipe.cli.starter import starter_pipeline  # imports the ops
 
     with exiting_on_error(ExitStatus.BAD_USE):
-        print(starter_pipeline(model, source, family, _import_plugins(plugins)))
+        print(starter_pipeline(model, source, op, family, _import_plugins(plugins)))
 
 
 @app.command()

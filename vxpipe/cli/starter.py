@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.config.writer import one_line
-from vxpipe.errors import Mismatch
+from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.registry import registry
 from vxpipe.inference.labels import model_labels
@@ -22,10 +22,12 @@ from vxpipe.inference.model import (
     picture_axes,
 )
 from vxpipe.inference.preprocessing import model_preprocessing
+from vxpipe.inference.runner import Runner
 from vxpipe.media.sources import find_sources
 from vxpipe.ops.tasks.embedding import EMBEDDING_OUTPUTS
-from vxpipe.ops.tasks.families.choosing import OTHER_TASKS, find_family, readings
+from vxpipe.ops.tasks.families.choosing import find_family, readings
 from vxpipe.ops.tasks.preprocessing import SIZES, assumed_normalisation, settle
+from vxpipe.ops.tasks.running import has_proportions, output_layout, stated_op
 
 SAMPLE = Path(__file__).with_name("sample.mp4")
 
@@ -53,13 +55,17 @@ _Lines = list[tuple[str, str]]
 
 
 def starter_pipeline(
-    reference: str, source: str | None, family: str | None, plugins: list[str]
+    reference: str, source: str | None, op: str | None, family: str | None, plugins: list[str]
 ) -> str:
     """Paths are absolute, since the file may be saved anywhere."""
     registry.load()
     model = open_model(reference)
     reference = str(model.path) if is_model_path(reference) else reference
-    op, is_certain = ("detect", True) if family else _task_of(model)
+    if op is not None and op not in _TASKS:
+        raise Mismatch(
+            "an op that runs a model", show(op), suggest(op, _TASKS, "ops"), about="--op"
+        )
+    op, is_certain = (op or "detect", True) if op or family else _task_of(model)
     task, source = _TASKS[op], os.path.abspath(source or SAMPLE)
     is_still = all(found.is_still for found in find_sources(Endpoint(source)))
 
@@ -101,7 +107,7 @@ def starter_pipeline(
 
 def _task_of(model: Model) -> tuple[str, bool]:
     """The op for a model, and whether the model says so itself."""
-    if op := OTHER_TASKS.get(model.metadata.get("task", "")):
+    if op := stated_op(model):
         return op, True
     ports = {port.name: port for port in model.outputs}
     if ports.keys() & set(EMBEDDING_OUTPUTS) and "logits" not in ports:
@@ -113,13 +119,17 @@ def _task_of(model: Model) -> tuple[str, bool]:
     port = (
         ports.get("logits") or ports.get("out") or (model.outputs[0] if len(ports) == 1 else None)
     )
-    if port is None or port.shape is None:
+    if (
+        port is None
+        or port.shape is None
+        or port.shape[0] not in (None, Runner(model).fixed_batch or 1)
+    ):
         return "infer", False
     sides = port.shape[1:]
     if port.name != "out" and sum(side != 1 for side in sides) <= 1 and None not in sides[1:]:
         return "classify", model_labels(model) is not None
-    if len(sides) == 3 or (len(sides) == 2 and _has_shape_of_input(model, sides)):
-        channels = port.shape[image_axes(model).layout.index("c")] if len(sides) == 3 else 1
+    if len(sides) == 3 or (len(sides) == 2 and has_proportions(model, sides)):
+        channels = port.shape[output_layout(model, port).index("c")] if len(sides) == 3 else 1
         if "float" not in str(port.dtype) and channels == 1:
             return "segment", False
         if picture_axes(port.shape) and channels == image_axes(model).channels:
@@ -128,23 +138,19 @@ def _task_of(model: Model) -> tuple[str, bool]:
     return "infer", False
 
 
-def _has_shape_of_input(model: Model, sides: tuple[int | None, ...]) -> bool:
-    axes = image_axes(model)
-    return sides == (axes.height, axes.width)
-
-
 def _detector(model: Model, family: str | None) -> _Lines:
     if family is None and len(remaining := readings(model)) > 1:
         raise Mismatch(
             f"one reading of {model.name}'s {describe(model.outputs)}",
             " or ".join(reading.name for reading in remaining),
-            "choose with --family",
+            "choose with --family; if it is no detector, name another --op",
         )
     reading = find_family(model, family, None)
     names = reading.labels or reading.default_labels()
     lines = [(f"    family: {reading.name}", ""), (f"    threshold: {reading.threshold}", "")]
-    stated = {**reading.preprocessing, **model_preprocessing(model)}
-    lines += _settings(_missing_size(model, stated), "assumed: use what it was trained at")
+    usual = {key: value for key, value in reading.preprocessing.items() if key in SIZES}
+    if (size := _missing_size(model, model_preprocessing(model))) and usual != {"size": None}:
+        lines += _settings(usual or size, "assumed: use what it was trained at")
     if names is None:
         return [*lines, ("    # labels: names.txt", "the model has no class names")]
     if len(names) == 1:
@@ -155,7 +161,9 @@ def _detector(model: Model, family: str | None) -> _Lines:
 
 def _assumptions(model: Model, op: str) -> dict[str, Any]:
     stated = model_preprocessing(model)
-    size = _missing_size(model, stated) if op in ("classify", "embed") else {}
+    size = _missing_size(model, stated)
+    if size and op not in ("classify", "embed"):
+        size = {"multiple": 32}  # most such models halve their input up to five times
     return size | dict(assumed_normalisation(model, stated, imagenet=op != "image_to_image"))
 
 

@@ -243,7 +243,7 @@ def _references(value: Any) -> dict[int | str, str]:
 
 
 def _name(value: Any, key: str) -> str | None:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list) or isinstance(plain(value), bool):
         raise Mismatch("the name of one value", show(plain(value)), about=key)
     return None if value is None else str(as_text(value))
 

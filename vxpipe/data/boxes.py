@@ -13,7 +13,7 @@ def has_area(boxes: Array) -> Array:
 
 
 def areas(boxes: Array) -> Array:
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+    return np.asarray((boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1]))
 
 
 def grown(boxes: Array, margin: float) -> Array:
@@ -22,15 +22,20 @@ def grown(boxes: Array, margin: float) -> Array:
     return np.concatenate([boxes[:, :2] - spare, boxes[:, 2:] + spare], axis=1)
 
 
-def shared_areas(rows: Array, columns: Array) -> Array:
+def shared_areas(these: Array, those: Array) -> Array:
+    """Box by box, with NumPy's broadcasting."""
     widths, heights = (
-        np.minimum(rows[:, None, axis + 2], columns[:, axis + 2])
-        - np.maximum(rows[:, None, axis], columns[:, axis])
+        np.minimum(these[..., axis + 2], those[..., axis + 2])
+        - np.maximum(these[..., axis], those[..., axis])
         for axis in (0, 1)
     )
     return np.asarray(np.maximum(widths, 0) * np.maximum(heights, 0))
 
 
+def iou(these: Array, those: Array) -> Array:
+    shared = shared_areas(these, those)
+    return np.asarray(shared / np.maximum(areas(these) + areas(those) - shared, 1e-12))
+
+
 def pairwise_iou(rows: Array, columns: Array) -> Array:
-    shared = shared_areas(rows, columns)
-    return np.asarray(shared / np.maximum(areas(rows)[:, None] + areas(columns) - shared, 1e-12))
+    return iou(rows[:, None], columns)

@@ -30,7 +30,10 @@ class Detections(Predictions):
         source_size: The frame's width and height, if they are known.
     """
 
-    _columns = (*Predictions._columns, "boxes", "track_ids", "keypoints", "polygons")
+    _columns = (*Predictions._columns, "boxes", "track_ids", "keypoints", "polygons", "_origins")
+
+    _origins: Array | None = None
+    """On the frame where a track is confirmed, the box where it was first seen; else NaN."""
 
     def __init__(
         self,

@@ -19,14 +19,22 @@ class Clock:
     def __init__(self) -> None:
         self.now = 0.0
         self._stamp: float | None = None
+        self.has_skipped = False
+        """Whether a gate kept the frames before this one from the op."""
+        self._frame = -1
         self._intervals: tuple[float, ...] = ()
 
-    def advance(self, stamp: float) -> None:
+    def advance(self, stamp: float, frame: int) -> None:
+        self.has_skipped, self._frame = frame > self._frame + 1, frame
         if self._stamp is not None:
             interval = stamp - self._stamp if stamp > self._stamp else _USUAL_INTERVAL
             self._intervals = (*self._intervals[-1:], interval)
             self.now += interval
         self._stamp = stamp
+
+    @property
+    def interval(self) -> float:
+        return self._intervals[-1] if self._intervals else _USUAL_INTERVAL
 
     def deadline(self, seconds: float) -> float:
         """What was last seen before this time is gone.
@@ -45,9 +53,14 @@ class TrackMemory(Generic[T]):
         self._seconds = seconds
         self._entries: OrderedDict[int, tuple[float, T]] = OrderedDict()
 
-    def advance(self, time: float) -> dict[int, T]:
+    def advance(self, time: float, frame: int) -> dict[int, T]:
         """Go to the next frame. Returns what is forgotten."""
-        self.clock.advance(time)
+        before = self.clock.now
+        self.clock.advance(time, frame)
+        if self.clock.has_skipped:  # nobody looked, so what was in view has not gone missing
+            for track, (seen, value) in list(self._entries.items()):
+                if seen == before:
+                    self.see(track, value)
         deadline, forgotten = self.clock.deadline(self._seconds), {}
         while self._entries:
             track, (seen, value) = next(iter(self._entries.items()))

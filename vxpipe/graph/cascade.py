@@ -65,17 +65,24 @@ class _ChooseNewTracks:
     def __init__(self, *, margin: float, classes: ClassList | None) -> None:
         self._options: dict[str, Any] = {"margin": margin, "classes": classes}
         self._is_done: TrackMemory[bool] = TrackMemory(_TRACK_MEMORY_SECONDS)
+        self._newest: list[int] = []
 
-    def __call__(self, objects: Detections, *, time: float) -> Choice:
+    def __call__(self, objects: Detections, image: Image, *, time: float, frame: int) -> Choice:
         require_tracks(objects, "each")
-        ended = tuple(self._is_done.advance(time))
+        ended = tuple(self._is_done.advance(time, frame))
         wanted, tracks = choose.kernel(objects, **self._options), _tracks(objects)
-        is_new = [tracks[row] >= 0 and not self._is_done.recall(tracks[row]) for row in wanted.rows]
-        rows = wanted.rows[is_new]
-        for row, track in enumerate(tracks):
-            if row in rows or self._is_done.recall(track):
-                self._is_done.see(track, True)
-        return Choice(rows, wanted.boxes[is_new], ended)
+        is_new = has_area(image.geometry.boxes_from_source(wanted.boxes).clip(0, [*image.size] * 2))
+        for index, row in enumerate(wanted.rows):
+            is_new[index] &= tracks[row] >= 0 and not self._is_done.recall(tracks[row])
+        self._newest = [tracks[row] for row in wanted.rows[is_new]]
+        for track in (*self._newest, *filter(self._is_done.recall, tracks)):
+            self._is_done.see(track, True)
+        return Choice(wanted.rows[is_new], wanted.boxes[is_new], ended)
+
+    def undo(self) -> None:
+        """Its frame failed, so the tracks that it chose have no results."""
+        for track in self._newest:
+            self._is_done.see(track, False)
 
 
 class _AttachByTrack:
@@ -134,7 +141,7 @@ def add_cascade(
     if stateful := next((step for step in steps if step.bound.op.stateful), None):
         raise Mismatch(
             "a node without state, as crops are no stream",
-            f"'{stateful.name}', which keeps some from frame to frame",
+            f"'{stateful.name.partition('/(')[0]}', which has state, `when` or `every`",
             "move it out of what runs on each crop",
             about="each",
         )
@@ -146,7 +153,12 @@ def add_cascade(
 
     chooser, attacher = (choose_new_tracks, attach_by_track) if is_once else (choose, attach)
     choice = draft.add(
-        f"{name}/(choose)", chooser, [objects], ValueType(Choice), location, settings
+        f"{name}/(choose)",
+        chooser,
+        [objects, *images[:is_once]],
+        ValueType(Choice),
+        location,
+        settings,
     )
     body = Body({crop: image for image, crop in crops.items()}, tuple(steps), outputs)
     own = {*body.crops, *(slot for step in steps for slot in step.outputs)}

@@ -37,13 +37,21 @@ class _Gate:
     def __init__(self, *, period: int, must_start: bool) -> None:
         self._period = period
         self._is_forced = must_start
+        self._is_wanted = False
         self._frames = 0
 
     def __call__(self, when: bool = True) -> bool:
-        is_open = self._is_forced or (when and self._frames % self._period == 0)
+        # Remembered until the next turn, or a change on a skipped frame would never be looked at.
+        self._is_wanted |= when
+        is_open = self._is_forced or (self._is_wanted and self._frames % self._period == 0)
+        self._is_wanted &= not is_open
         self._is_forced = False
         self._frames += 1
         return is_open
+
+    def undo(self) -> None:
+        """Its frame failed, so there may be nothing to hold."""
+        self._is_forced = True
 
 
 class _Hold:

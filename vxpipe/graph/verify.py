@@ -70,7 +70,10 @@ class _Verifier(Draft):
         self.files += scope.graph._files
         nodes, cycles = running_order(scope.graph.nodes)
         for cycle in cycles:
-            error = Error(f"the nodes form a cycle: {' -> '.join(cycle)}", "break it at one `in`")
+            error = Error(
+                f"the nodes form a cycle: {' -> '.join(cycle)}",
+                "break it at one `in`, `each` or `when`",
+            )
             self._report(scope, scope.graph.nodes[cycle[0]], error, "in")
         for node in nodes:
             scope.values[node.name] = self._visit_node(scope, node)

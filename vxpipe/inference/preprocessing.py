@@ -143,6 +143,9 @@ def from_hugging_face(written: Mapping[str, Any]) -> Settings:
         fraction = min(window) / (edge or min(_width_and_height(size)))
         fit = "crop" if edge else "stretch"
         return settings | {"size": window, "fit": fit, "crop_fraction": fraction}
+    if config.get("keep_aspect_ratio") and not edge:  # DPT's rule, for frames above its size
+        multiple = config.get("ensure_multiple_of", 1)
+        return settings | {"shortest_edge": min(_width_and_height(size)), "multiple": multiple}
     if not edge:
         return settings | {"size": _width_and_height(size)}
     usual = defaults.get("size", {}) if isinstance(written.get("size"), int) else {}

@@ -53,7 +53,8 @@ def _place(given: Any, counts: range, words: str, example: str) -> Place:
     is_relative = bool(np.abs(points).max() <= _LARGEST_FRACTION)
     # Pixels from an editor may have decimals too, but then not only those below 1.
     small, large = points[(points > 0) & (points < 1)], points[points > _LARGEST_FRACTION]
-    if len(small) and len(large) and (large == large.round()).all():
+    is_sliver = np.ptp(points, axis=0).max() == 1  # as in [[0, 300], [1, 300]]
+    if len(large) and (is_sliver or (len(small) and (large == large.round()).all())):
         raise Mismatch("either all pixels or all fractions", show(given), "write them one way")
     return Place(read_only(points), is_relative)
 

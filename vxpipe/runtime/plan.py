@@ -12,7 +12,7 @@ from typing import Any
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
 from vxpipe.data.values import inheriting, shared, snapshot
-from vxpipe.graph.cascade import choose_new_tracks
+from vxpipe.graph.cascade import attach, attach_by_track, choose_new_tracks
 from vxpipe.graph.gating import gate, hold, stride
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
@@ -59,26 +59,31 @@ class Plan:
         turn: Turn,
         cancelled: threading.Event = _NEVER_SET,
     ) -> Computed:
+        promised: list[Step] = []
         try:
-            return self._run(inputs, stamp, turn, cancelled)
-        except BaseException:
-            # These have noted work as done whose result may never have been stored.
-            for step in self.steps:
-                if step.bound.op in (gate, choose_new_tracks):
-                    turn.restart(step)
+            return self._run(inputs, stamp, turn, cancelled, promised)
+        except Exception:
+            for step in promised:
+                turn.undo(step)
             raise
         finally:
             turn.finish()
 
     def _run(
-        self, inputs: Mapping[str, Any], stamp: Stamp, turn: Turn, cancelled: threading.Event
+        self,
+        inputs: Mapping[str, Any],
+        stamp: Stamp,
+        turn: Turn,
+        cancelled: threading.Event,
+        promised: list[Step],
     ) -> Computed:
+        """`promised` collects the steps that note work as done before its result is stored."""
         readable = {name: shared(value) for name, value in inputs.items()}
         for name, value in readable.items():
             if isinstance(value, Detections):
                 readable[name] = inheriting(value, list(inputs.values()))
         made: dict[str, Any] = {}
-        held: set[str] = set()
+        held: dict[str, str | None] = {}
         seconds = []
         for step in self.steps:
             if cancelled.is_set():
@@ -88,9 +93,11 @@ class Plan:
                 arguments = [readable[slot] for slot in step.inputs]
                 is_held = self._has_gates and self._carries_over(step, arguments, held)
                 results, elapsed = _run_step(step, arguments, stamp, turn, is_held, cancelled)
+                if step.bound.op in (gate, choose_new_tracks) and results[0]:
+                    promised.append(step)
                 if is_held:
                     pairs = zip(step.outputs, results, strict=True)
-                    held.update(slot for slot, value in pairs if not isinstance(value, Events))
+                    held |= {s: step.gate for s, value in pairs if not isinstance(value, Events)}
             seconds.append(elapsed)
             for slot, value in zip(step.outputs, results, strict=True):
                 made[slot], readable[slot] = value, shared(value)
@@ -103,15 +110,24 @@ class Plan:
             stamp = replace(stamp, held=names)
         return Computed(stamp, {name: values[s] for name, s in self._outputs.items()}, seconds)
 
-    def _carries_over(self, step: Step, arguments: Sequence[Any], held: set[str]) -> bool:
-        """Whether a step has nothing new to go on, and so gives what it gave before."""
-        op = step.bound.op
+    def _carries_over(
+        self, step: Step, arguments: Sequence[Any], held: Mapping[str, str | None]
+    ) -> bool:
+        """Whether a step has nothing new to go on, and so gives what it gave when it last ran.
+
+        `held` has the gate behind which each held slot was made. Behind another gate it may be
+        news, since that one may have been shut when the value was.
+        """
+        op, inputs, behind = step.bound.op, set(step.inputs) - self._constants, step.gate
         if op is hold:
-            return not arguments[0] or step.inputs[1] in held
-        if op.stateful and "held" not in op.signature.facts:
+            if not arguments[0]:
+                return True
+            inputs, behind = {step.inputs[1]}, step.inputs[0]
+        elif op in (attach, attach_by_track):  # whatever is attached, the boxes are old
+            inputs = {step.inputs[0]}
+        elif op.stateful and "held" not in op.signature.facts:
             return False
-        varying = set(step.inputs) - self._constants
-        return bool(varying) and varying <= held
+        return bool(inputs) and all(slot in held and held[slot] == behind for slot in inputs)
 
 
 def _run_step(
@@ -128,7 +144,7 @@ def _run_step(
     with blaming(step, stamp):
         if not step.bound.op.stateful:
             return step.bound.run(inputs), perf_counter() - start
-        known = {"time": stamp.time, "held": is_held}
+        known = {"time": stamp.time, "frame": stamp.frame, "held": is_held}
         facts = {name: known[name] for name in step.bound.op.signature.facts}
         with turn.at(step) as state:
             start = perf_counter()

@@ -65,9 +65,9 @@ class Turn:
             self._wait(name)
             done.set()
 
-    def restart(self, step: Step) -> None:
-        """Give later frames a new instance of a stateful op."""
-        self._state.instances.pop(step.name, None)
+    def undo(self, step: Step) -> None:
+        """Tell one of the framework's own ops that this frame did not get through."""
+        self._state.instances[step.name].undo()
 
     def _wait(self, name: str) -> None:
         if not self._before or self._before[name].is_set():

@@ -17,6 +17,8 @@ _DETECTOR_ERROR = 0.1
 _DISTRUST = 0.4
 _UNKNOWN_SPEED = np.array([3.0, 3.0, 0.5, 0.5])
 """Box sizes a second, for an object that has just appeared."""
+_UNKNOWN_STEP = np.array([0.4, 0.4, 0, 0])
+"""Box sizes a frame, if that is more: a ball is small and fast."""
 _SPEED_DRIFT = np.array([0.6, 0.6, 0.2, 0.2])
 """How much speed changes in a second."""
 _WANDER = 0.05
@@ -25,11 +27,12 @@ _COAST_SECONDS = np.array([4.0, 4.0, 0.5, 0.5])
 """Unobserved, a speed dies away over this time. It keeps a long gap from flinging a box off."""
 
 
-def start(boxes: Array) -> Array:
+def start(boxes: Array, interval: float) -> Array:
     states = np.zeros(len(boxes), STATE)
     states["at"] = _centred(boxes)
     states["pp"] = (_DETECTOR_ERROR * _scale(states)) ** 2
-    states["vv"] = (_UNKNOWN_SPEED * _scale(states)) ** 2
+    speed = np.maximum(_UNKNOWN_SPEED, _UNKNOWN_STEP / interval)
+    states["vv"] = (speed * _scale(states)) ** 2
     return states
 
 

@@ -14,10 +14,16 @@ from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType, require_tracks
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
-from vxpipe.ops.analytics.followed import Anchor, ClassVotes, Margin, class_key, sightings
+from vxpipe.ops.analytics.followed import (
+    MEMORY_SECONDS,
+    Anchor,
+    ClassVotes,
+    Margin,
+    class_key,
+    outline_in,
+    sightings,
+)
 from vxpipe.ops.places import Line
-
-_MEMORY_SECONDS = 30.0
 
 
 class LineCounts(NamedTuple):
@@ -80,16 +86,15 @@ class CountLine:
         self._directions = directions
         self._anchor = anchor
         self._margin = margin
-        self._walkers: TrackMemory[_Walker] = TrackMemory(_MEMORY_SECONDS)
+        self._walkers: TrackMemory[_Walker] = TrackMemory(MEMORY_SECONDS)
         self._counts = dict.fromkeys(directions, 0)
         self._by_class: dict[str, dict[str, int]] = {}
 
-    def __call__(self, tracks: Detections, *, time: float) -> LineCounts:
+    def __call__(self, tracks: Detections, *, time: float, frame: int) -> LineCounts:
         require_tracks(tracks, "in")
-        self._walkers.advance(time)
-        events, ends = Events(), None
-        if len(tracks) or tracks.source_size or not self._line.is_relative:
-            ends = self._line.pixels(tracks.source_size)
+        self._walkers.advance(time, frame)
+        events, ends = Events(), outline_in(tracks, self._line)
+        if ends is not None:
             self._follow(tracks, ends, events)
         counts = self._counts | {"by_class": self._by_class}
         return LineCounts(events, Totals(counts, ends, self._directions))
@@ -100,8 +105,8 @@ class CountLine:
         for seen in sightings(tracks, self._anchor):
             if seen.track_id < 0:
                 continue
-            at = axes @ (seen.point - ends[0])
-            walker = self._walkers.recall(seen.track_id) or _Walker(at, bool(at[1] > 0))
+            at, first = (axes @ (point - ends[0]) for point in (seen.point, seen.first_point))
+            walker = self._walkers.recall(seen.track_id) or _Walker(first, bool(first[1] > 0))
             self._walkers.see(seen.track_id, walker)
             walker.votes.add(seen)
             if walker.crosses(at, self._margin * seen.size):

@@ -58,8 +58,8 @@ class Motion:
         self._clock = Clock()
         self._changed_at = 0.0
 
-    def __call__(self, image: Image, *, time: float) -> bool:
-        self._clock.advance(time)
+    def __call__(self, image: Image, *, time: float, frame: int) -> bool:
+        self._clock.advance(time, frame)
         cells, before = _brightness(image), self._reference
         if before is not None and before.shape == cells.shape and not self._differ(before, cells):
             return self._clock.now - self._changed_at < self._linger

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Gt
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.boxes import has_area, pairwise_iou
+from vxpipe.data.boxes import has_area, iou, pairwise_iou
 from vxpipe.data.detections import Detections
 from vxpipe.data.recency import Clock
 from vxpipe.data.types import DetectionsType, ValueType
@@ -22,6 +23,7 @@ MAX_AGE = 2.0
 _TRACK = np.dtype(
     [
         ("state", kalman.STATE),
+        ("first_box", "f8", 4),
         ("last_box", "f8", 4),
         ("id", "i8"),
         ("class_id", "i8"),
@@ -78,19 +80,22 @@ class Track:
         self._predicted_to: float | None = None
         self._last_id = 0
 
-    def __call__(self, objects: Detections, *, time: float, held: bool) -> Detections:
-        self._clock.advance(time)
-        if held and self._predicted_to is not None:
+    def __call__(self, objects: Detections, *, time: float, frame: int, held: bool) -> Detections:
+        self._clock.advance(time, frame)
+        last_id, is_fresh = self._last_id, not held or self._predicted_to is None
+        if self._clock.has_skipped or not is_fresh:
             self._stand_still()
-        else:
+        if is_fresh:
             self._update(objects)
         visible = self._tracks[(self._tracks["row"] >= 0) & (self._tracks["row"] < len(objects))]
         ids = np.full(len(objects), -1, np.int64)
         ids[visible["row"]] = np.where(visible["is_doubtful"], -1, visible["id"])
-        return objects._with(track_ids=ids)
+        origins, confirmed = np.full((len(objects), 4), np.nan), visible[visible["id"] > last_id]
+        origins[confirmed["row"]] = confirmed["first_box"]
+        return objects._with(track_ids=ids, _origins=origins)
 
     def _stand_still(self) -> None:
-        """Held detections are no measurement. What they show is taken to be still there."""
+        """A held or skipped frame is no measurement. What was in view is taken to be there."""
         tracks, now = self._tracks, self._clock.now
         tracks["seen"][tracks["row"] >= 0] = now
         # Behind a motion gate, something that never moves is never detected again.
@@ -106,7 +111,7 @@ class Track:
         matches = _match(tracks, objects[usable])
         found = _continued(tracks[matches >= 0], objects, usable[matches[matches >= 0]])
         candidates = usable[objects.scores[usable] >= self._min_score]
-        visible = np.concatenate([found, _started(objects, candidates, found["row"], now)])
+        visible = np.concatenate([found, _started(objects, candidates, found["row"], self._clock)])
         scores = objects.scores[visible["row"]]
         known_scores = tracks["usual_score"][tracks["id"] >= 0]
         is_weak = scores < (_WEAK * np.median(known_scores) if len(known_scores) else 0)
@@ -129,7 +134,7 @@ class Track:
 
 def _continued(tracks: Array, objects: Detections, rows: Array) -> Array:
     boxes, scores = objects.boxes[rows].astype(np.float64), objects.scores[rows]
-    fit = pairwise_iou(kalman.expected_boxes(tracks["state"]), boxes).diagonal()
+    fit = iou(kalman.expected_boxes(tracks["state"]), boxes)
     tracks["is_doubtful"] = (fit < _GOOD_IOU) & (scores < _WEAK * tracks["usual_score"])
     weights = np.maximum(1 / (tracks["hits"] + 1), _USUAL_SCORE_WEIGHT)
     tracks["usual_score"] += weights * (scores - tracks["usual_score"])
@@ -138,7 +143,7 @@ def _continued(tracks: Array, objects: Detections, rows: Array) -> Array:
     return tracks
 
 
-def _started(objects: Detections, candidates: Array, taken: Array, now: float) -> Array:
+def _started(objects: Detections, candidates: Array, taken: Array, clock: Clock) -> Array:
     rows = np.setdiff1d(candidates, taken)
     # A second box on a tracked object would start a rival for its next detection.
     is_double = pairwise_iou(objects.boxes[rows], objects.boxes[taken]) >= _GOOD_IOU
@@ -146,8 +151,9 @@ def _started(objects: Detections, candidates: Array, taken: Array, now: float) -
     is_double &= objects.scores[rows, None] < _WEAK * objects.scores[taken]
     rows = rows[~is_double.any(axis=1)]
     tracks = np.zeros(len(rows), _TRACK)
-    tracks["state"] = kalman.start(objects.boxes[rows].astype(np.float64))
-    tracks["id"], tracks["born"], tracks["row"] = -1, now, rows
+    tracks["state"] = kalman.start(objects.boxes[rows].astype(np.float64), clock.interval)
+    tracks["id"], tracks["born"], tracks["row"] = -1, clock.now, rows
+    tracks["first_box"] = objects.boxes[rows]
     tracks["usual_score"] = objects.scores[rows]
     return tracks
 
@@ -161,23 +167,25 @@ def _match(tracks: Array, objects: Detections) -> Array:
     is_same_class = tracks["class_id"][:, None] == objects.class_ids
     is_sure = objects.scores >= np.minimum(_HIGH_SCORE, _WEAK * tracks["usual_score"][:, None])
     is_sure &= is_same_class
-    rounds = (
-        (overlap - _LOOSE_IOU) * (is_sure & is_confirmed),
+    rounds: tuple[Callable[[], Array], ...] = (
+        lambda: (overlap - _LOOSE_IOU) * (is_sure & is_confirmed),
         # As in ByteTrack: a low score is often a known object, partly hidden.
-        (overlap - _FAIR_IOU) * (is_same_class & is_confirmed),
-        (overlap - _LOOSE_IOU) * (is_sure & was_visible),
+        lambda: (overlap - _FAIR_IOU) * (is_same_class & is_confirmed),
+        lambda: (overlap - _LOOSE_IOU) * (is_sure & was_visible),
         # As in OC-SORT: an object that has stopped is where it was last seen.
-        (pairwise_iou(tracks["last_box"], boxes) - _FAIR_IOU) * is_same_class,
+        lambda: (pairwise_iou(tracks["last_box"], boxes) - _FAIR_IOU) * is_same_class,
         # Detectors waver between similar classes.
-        (overlap - _GOOD_IOU) * was_visible,
+        lambda: (overlap - _GOOD_IOU) * was_visible,
         # What is small or fast, or seen seldom, moves by more than its own size.
-        (_PLAUSIBLE - distance) * (is_sure & was_visible),
+        lambda: (_PLAUSIBLE - distance) * (is_sure & was_visible),
     )
     likelihood = np.where(was_visible, 1, _LOST_TRACK_HANDICAP) / np.exp(
         np.minimum(distance / _PLAUSIBLE, 20)
     )
     matches, is_free = np.full(len(tracks), -1), np.ones(len(boxes), bool)
     for gains in rounds:
-        for track, row in assign(gains * likelihood * ((matches < 0)[:, None] & is_free)):
-            matches[track], is_free[row] = row, False
+        waiting, free = np.flatnonzero(matches < 0), np.flatnonzero(is_free)
+        if len(waiting) and len(free):
+            for track, row in assign((gains() * likelihood)[np.ix_(waiting, free)]):
+                matches[waiting[track]], is_free[free[row]] = free[row], False
     return matches

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import cv2
@@ -17,11 +17,13 @@ from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType
 from vxpipe.graph.op import op
 from vxpipe.ops.analytics.followed import (
+    MEMORY_SECONDS,
     Anchor,
     ClassVotes,
     Margin,
     Sighting,
     class_key,
+    outline_in,
     sightings,
 )
 from vxpipe.ops.analytics.tracking import MAX_AGE
@@ -37,8 +39,8 @@ class ZoneCounts(NamedTuple):
 @dataclass
 class _Visit:
     began: float
+    votes: ClassVotes
     dwell: float = 0.0
-    votes: ClassVotes = field(default_factory=ClassVotes)
 
 
 def _counts_type(objects: ValueType) -> list[ValueType]:
@@ -71,17 +73,18 @@ class CountZone:
         self._anchor = anchor
         self._margin = margin
         self._visits: TrackMemory[_Visit] = TrackMemory(max_age)
+        self._votes: TrackMemory[ClassVotes] = TrackMemory(MEMORY_SECONDS)
         self._counts: Counter[str] = Counter()
         self._entered_by_class: Counter[str] = Counter()
         self._total_dwell = 0.0
 
-    def __call__(self, objects: Detections, *, time: float) -> ZoneCounts:
-        vanished = self._visits.advance(time)
+    def __call__(self, objects: Detections, *, time: float, frame: int) -> ZoneCounts:
+        vanished = self._visits.advance(time, frame)
+        self._votes.advance(time, frame)
         events = Events(self._exit(track, visit) for track, visit in vanished.items())
         dwells: dict[int, float | None] = {}
-        corners = None
-        if len(objects) or objects.source_size or not self._zone.is_relative:
-            corners = self._zone.pixels(objects.source_size)
+        corners = outline_in(objects, self._zone)
+        if corners is not None:
             for seen in sightings(objects, self._anchor):
                 dwells |= self._follow(seen, corners, events)
         inside = objects[np.array(list(dwells), np.intp)]
@@ -94,6 +97,10 @@ class CountZone:
         """The row with its dwell time, if it is inside."""
         depth = cv2.pointPolygonTest(corners.astype(np.float32), seen.point.tolist(), True)
         visit, now = self._visits.recall(seen.track_id), self._visits.clock.now
+        votes = self._votes.recall(seen.track_id) or ClassVotes()
+        if seen.track_id >= 0:
+            votes.add(seen)
+            self._votes.see(seen.track_id, votes)
         if depth < (0 if visit is None else -self._margin * seen.size):
             if visit is not None:
                 self._visits.drop(seen.track_id)
@@ -101,15 +108,15 @@ class CountZone:
             return {}
         if seen.track_id < 0:
             return {seen.row: None}
-        is_new, visit = visit is None, visit or _Visit(now)
-        visit.votes.add(seen)
+        is_new, visit = visit is None, visit or _Visit(now, votes)
         if depth >= 0:
             visit.dwell = round(now - visit.began, 3)
         self._visits.see(seen.track_id, visit)
         if is_new:
             self._counts["entered"] += 1
-            self._entered_by_class[class_key(seen.class_id, seen.label)] += 1
-            events.append(visit.votes.event(seen.track_id) | {"event": "enter"})
+            event = votes.event(seen.track_id)
+            self._entered_by_class[class_key(event["class_id"], event["label"])] += 1
+            events.append(event | {"event": "enter"})
         return {seen.row: visit.dwell}
 
     def _exit(self, track: int, visit: _Visit) -> dict[str, Any]:

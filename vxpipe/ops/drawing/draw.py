@@ -28,7 +28,8 @@ _THICKEST = 4096
 def _drawn_type(image: ImageType, *results: ValueType, font: Path | None) -> ImageType:
     require_8_bits(image)
     for result in results:
-        if isinstance(result, TensorType) and result.shape is not None and len(result.shape) != 2:
+        shape = result.shape if isinstance(result, TensorType) else None
+        if shape is not None and (len(shape) != 2 or shape[0] == 1 or 0 in shape):
             fix = "decode it first, as top_k does"
             raise Mismatch("a (height, width) map, as segment gives", result, fix, about="in")
     if font is not None:

@@ -16,6 +16,7 @@ from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.inference.labels import model_labels
 from vxpipe.ops.parameter_types import Labels, ModelFile
+from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tasks.running import choose_output, run_model
 
@@ -54,8 +55,7 @@ def top_k(
     """
     row = scores.numpy().reshape(-1).astype(np.float64)
     if softmax is True or (softmax == "auto" and not _are_probabilities(row)):
-        row = np.exp(row - row.max())
-        row /= row.sum()
+        row = decoding.softmax(row)
     best = np.argsort(-row, kind="stable")[:k]
     if labels is None and scores.labels is not None and len(scores.labels) == len(row):
         labels = scores.labels

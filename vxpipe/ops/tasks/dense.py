@@ -15,16 +15,31 @@ from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op, part
 from vxpipe.inference.labels import model_labels
-from vxpipe.inference.model import image_axes
+from vxpipe.inference.model import Model, ModelPort, image_axes, picture_axes
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
-from vxpipe.ops.tasks.running import choose_output, run_model
+from vxpipe.ops.tasks.running import (
+    choose_output,
+    has_proportions,
+    output_layout,
+    require_task,
+    run_model,
+)
 from vxpipe.ops.tensor.regridding import regrid, source_grid
 from vxpipe.ops.tensor.tunnel import tensor_to_image
 
 _ANY_SIZE: dict[str, Any] = {"size": None}
 _MAX_CLASSES = 65535
+
+
+def _map_output(model: Model, name: str | None, usual: list[str]) -> ModelPort:
+    port, axes = choose_output(model, name, usual), image_axes(model)
+    sides = port.shape[1:] if port.shape and len(port.shape) == 3 else (None,)
+    if all((*sides, axes.width, axes.height)) and not has_proportions(model, sides, slack=2):
+        fix = "is it a detector? `vxpipe init` will say"
+        raise Mismatch("a map in the proportions of the model's input", port, fix, about="model")
+    return port
 
 
 def _channels(raw: TensorType, layout: Layout) -> int | None:
@@ -56,7 +71,11 @@ def _class_map_type(
 @part("class_map", rule=_class_map_type)
 def _class_map(raw: Tensor, *, layout: Layout, labels: tuple[str, ...] | None) -> Tensor:
     maps, grid, target = _maps(raw, layout)
-    holds_ids = len(maps) == 1 and (maps.dtype.kind != "f" or len(labels or ()) > 2)
+    holds_ids = len(maps) == 1 and _are_ids(maps)
+    if len(maps) == 1 and not holds_ids and len(labels or ()) > 2:
+        raise Mismatch(
+            "1 or 2 names for a map of the foreground", len(labels or ()), about="labels"
+        )
     count = max(len(maps), len(labels or ()), int(maps.max()) + 1 if holds_ids else 0)
     if count > _MAX_CLASSES:
         raise Mismatch(f"at most {_MAX_CLASSES} classes", count)
@@ -74,6 +93,10 @@ def _class_map(raw: Tensor, *, layout: Layout, labels: tuple[str, ...] | None) -
     ids = _best_after(maps, lambda scores: regrid(scores, grid, target), dtype)
     ids[regrid(np.ones(maps.shape[1:], np.uint8), grid, target, 0, nearest=True) == 0] = unseen
     return Tensor(ids, geometry=target, labels=labels)
+
+
+def _are_ids(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool(values.min() >= 0 and not (values % 1).any())
 
 
 def _best_after(maps: Array, enlarge: Callable[[Array], Array], dtype: type) -> Array:
@@ -109,9 +132,10 @@ def segment(
     Args:
         output: The model's output to read, if it has several.
     """
-    port = choose_output(model, output, ["logits", "out"])
+    require_task(model, "segment")
+    port = _map_output(model, output, ["logits", "out"])
     raw = run_model(image, model, settle_assuming(model, _ANY_SIZE, preprocessing))[port.name]
-    return _class_map(raw, layout=image_axes(model).layout, labels=labels or model_labels(model))
+    return _class_map(raw, layout=output_layout(model, port), labels=labels or model_labels(model))
 
 
 def _depth_type(raw: TensorType, *, layout: Layout) -> TensorType:
@@ -142,9 +166,10 @@ def depth(
     Args:
         output: The model's output to read, if it has several.
     """
-    port = choose_output(model, output, ["predicted_depth", "depth"])
+    require_task(model, "depth")
+    port = _map_output(model, output, ["predicted_depth", "depth"])
     raw = run_model(image, model, settle_assuming(model, _ANY_SIZE, preprocessing))[port.name]
-    return _depth_map(raw, layout=image_axes(model).layout)
+    return _depth_map(raw, layout=output_layout(model, port))
 
 
 def _picture_type(image: ImageType, raw: TensorType) -> ImageType:
@@ -179,13 +204,19 @@ def image_to_image(
         output: The model's output to read, if it has several.
         output_range: The model's numbers for black and white. By default those of its input.
     """
-    coding: dict[str, Any] = {}
+    require_task(model, "image_to_image")
+    port = _map_output(model, output, ["reconstruction"])
+    settings = settle_assuming(model, _ANY_SIZE, preprocessing, imagenet=False)
+    coding = {key: settings[key] for key in ("scale", "mean", "std") if key in settings}
+    if "float" not in str(port.dtype):
+        coding = {"scale": 1, "mean": 128 * (port.dtype == "int8")}
     if output_range is not None:
         black, white = output_range
         if black == white:
             raise Mismatch("two different numbers", list(output_range), about="output_range")
         coding = {"scale": (white - black) / 255, "mean": -black}
-    port = choose_output(model, output, ["reconstruction"])
-    settings = settle_assuming(model, _ANY_SIZE, preprocessing, imagenet=False)
+    axes = picture_axes(port.shape)
+    if axes.channels == 1 if axes else len(port.shape or ()) == 3:  # grey has one mean and std
+        coding = {key: float(np.mean(value)) for key, value in coding.items()}
     raw = run_model(image, model, settings)[port.name]
     return _fit_to_frame(tensor_to_image(raw, **coding), raw)

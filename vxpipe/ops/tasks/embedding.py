@@ -11,10 +11,9 @@ from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op, part
-from vxpipe.inference.model import image_axes
 from vxpipe.ops.parameter_types import ModelFile
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
-from vxpipe.ops.tasks.running import choose_output, run_model
+from vxpipe.ops.tasks.running import choose_output, output_layout, require_task, run_model
 
 Pooling: TypeAlias = Literal["first", "mean"]
 
@@ -26,6 +25,8 @@ def _vector_type(raw: TensorType, *, layout: Layout) -> TensorType:
         return TensorType((None,), "float32")
     if len(raw.shape) not in (2, 3, 4):
         raise Mismatch("a vector, tokens or feature maps", raw, about="model")
+    if raw.shape[2:] == (1,):
+        return TensorType(raw.shape[1:2], "float32")
     return TensorType((raw.shape[layout.index("c") if len(raw.shape) == 4 else -1],), "float32")
 
 
@@ -34,6 +35,8 @@ def _vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> T
     values = raw.numpy()[0].astype(np.float32)
     if values.ndim == 3:
         values = values.mean(axis=(1, 2) if layout == "nchw" else (0, 1))
+    elif values.shape[1:] == (1,):
+        values = values[:, 0]
     elif values.ndim == 2:
         values = values[0] if pool == "first" else values.mean(axis=0)
     return Tensor(values / (np.linalg.norm(values) or 1) if normalize else values)
@@ -58,6 +61,7 @@ def embed(
             Feature maps are always averaged.
         normalize: Scale it to length 1, so that a dot product is the cosine similarity.
     """
+    require_task(model, "embed", "classify")
     port = choose_output(model, output, EMBEDDING_OUTPUTS)
     raw = run_model(image, model, settle_assuming(model, {}, preprocessing))[port.name]
-    return _vector(raw, layout=image_axes(model).layout, pool=pool, normalize=normalize)
+    return _vector(raw, layout=output_layout(model, port), pool=pool, normalize=normalize)

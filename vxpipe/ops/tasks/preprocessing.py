@@ -74,11 +74,16 @@ def settle(model: Model, asked: Mapping[str, Any], given: Preprocessing) -> dict
     if axes.channels == 1:
         settings["order"] = "gray"
     if axes.width and axes.height:
-        settings = layered(settings, {"size": (axes.width, axes.height), "multiple": 1})
+        settings = layered(settings, {"size": (axes.width, axes.height)})
+        settings.pop("multiple", None)
         for edge in given.keys() & {"shortest_edge", "longest_edge"}:
             fixed = f"{model.name}, which takes only {axes.width}x{axes.height}"
             raise Mismatch("a model that takes any size", fixed, f"remove `{edge}`", about=edge)
+    elif (side := axes.width or axes.height) and not settings.get("size"):
+        settings = layered(settings, {"shortest_edge": side})
     settings = layered(settings, given)
+    if not any(map(settings.get, SIZES)):
+        settings.setdefault("fit", "pad")  # so that `multiple` does not resample the frame
     if not settings.keys() & SIZES:
         raise Mismatch(
             f"a size, because {model.name} takes any and names none",

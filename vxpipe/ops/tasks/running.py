@@ -8,13 +8,28 @@ from typing import Any
 import numpy as np
 
 from vxpipe.data.image import Image
-from vxpipe.data.tensor import Tensor
+from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.graph.op import part
-from vxpipe.inference.model import Model, ModelPort, image_port
+from vxpipe.inference.model import Model, ModelPort, image_axes, image_port
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.tensor.inference import infer
 from vxpipe.ops.tensor.tunnel import image_to_tensor
+
+_OPS_OF_TASKS = {"classify": "classify", "semantic": "segment", "depth": "depth"} | dict.fromkeys(
+    ("detect", "segment", "pose", "obb"), "detect"
+)
+
+
+def stated_op(model: Model) -> str | None:
+    """The op for the task that Ultralytics' metadata names."""
+    return _OPS_OF_TASKS.get(model.metadata.get("task", ""))
+
+
+def require_task(model: Model, *ops: str) -> None:
+    if (stated := stated_op(model)) not in (None, *ops):
+        got = f"{model.name}, whose task is {model.metadata['task']}"
+        raise Mismatch(f"a model for {ops[0]}", got, f"use `op: {stated}`", about="model")
 
 
 @part("side_input")
@@ -39,6 +54,23 @@ def run_model(image: Image, model: Model, settings: Mapping[str, Any]) -> dict[s
     raw = infer(*inputs, model=Runner(model))
     names = [port.name for port in model.outputs]
     return dict(zip(names, raw if isinstance(raw, tuple) else [raw], strict=True))
+
+
+def output_layout(model: Model, port: ModelPort) -> Layout:
+    """Of a 4-axis output: the one in which it has its input's proportions, or else the input's."""
+    axes = image_axes(model)
+    if port.shape is None or len(port.shape) != 4:
+        return axes.layout
+    sides: dict[Layout, tuple[int | None, ...]] = {"nchw": port.shape[2:], "nhwc": port.shape[1:3]}
+    fitting = [layout for layout, pair in sides.items() if has_proportions(model, pair)]
+    return fitting[0] if len(fitting) == 1 else axes.layout
+
+
+def has_proportions(model: Model, sides: Sequence[int | None], slack: float = 1.2) -> bool:
+    axes, (height, width) = image_axes(model), sides
+    if not (height and width and axes.height and axes.width):
+        return height is None and width is None
+    return 1 / slack <= height / width / (axes.height / axes.width) <= slack
 
 
 def choose_output(model: Model, name: str | None, usual: Sequence[str]) -> ModelPort:

@@ -87,8 +87,9 @@ def merge_tiles(tiles: Detections, *, agnostic: bool, names: tuple[str, ...] | N
     is_piece = _any_side(is_cut)
     groups = [[row] for row in range(len(found))]
     for _, one, other in sorted(_matches(found, owners, is_cut, seams, agnostic), reverse=True):
-        # A tile has already told its own objects apart, so no group may hold two of them.
-        if not set(owners[groups[one]]) & set(owners[groups[other]]):
+        if groups[one] is not groups[other] and not _are_two(
+            found, owners, is_piece, groups[one], groups[other]
+        ):
             both = groups[one] + groups[other]
             for row in both:
                 groups[row] = both
@@ -145,7 +146,7 @@ def _matches(
         # A model outlines a piece poorly, often stopping short of the seam. So it is enough to lie
         # inside something that the seam runs through.
         our_boxes, their_boxes = found.boxes[ours], found.boxes[theirs]
-        shared = shared_areas(our_boxes, their_boxes) / _CONTAINMENT
+        shared = shared_areas(our_boxes[:, None], their_boxes) / _CONTAINMENT
         is_our_piece = (shared >= areas(our_boxes)[:, None]) & seams.cross(their_boxes, one)
         is_their_piece = (shared >= areas(their_boxes)) & seams.cross(our_boxes, other)[:, None]
         is_match = (agreement >= _AGREEMENT) | is_our_piece | is_their_piece
@@ -153,6 +154,16 @@ def _matches(
             is_match &= found.class_ids[ours, None] == found.class_ids[theirs]
         for i, j in zip(*np.nonzero(is_match), strict=True):
             yield float(agreement[i, j]), int(ours[i]), int(theirs[j])
+
+
+def _are_two(
+    found: Detections, owners: Array, is_piece: Array, these: list[int], those: list[int]
+) -> bool:
+    """Whether some tile has told two groups apart. Two boxes on one cut-off thing do not count."""
+    ours, theirs = found.boxes[these][:, None], found.boxes[those]
+    is_nested = shared_areas(ours, theirs) >= _CONTAINMENT * np.minimum(areas(ours), areas(theirs))
+    is_double = is_nested & (is_piece[these, None] | is_piece[those])
+    return bool(((owners[these, None] == owners[those]) & ~is_double).any())
 
 
 def _any_side(is_cut: Array) -> Array:

@@ -10,9 +10,7 @@ from vxpipe.graph.registry import registry
 from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import Model, describe, image_port
 from vxpipe.ops.tasks.families.family import Family
-
-OTHER_TASKS = {"classify": "classify", "semantic": "segment", "depth": "depth"}
-"""The op for each of Ultralytics' tasks that `detect` does not do."""
+from vxpipe.ops.tasks.running import require_task
 
 
 def find_family(model: Model, name: str | None, labels: tuple[str, ...] | None) -> Family:
@@ -28,7 +26,7 @@ def readings(model: Model, labels: tuple[str, ...] | None = None) -> list[Family
     named = [family for family in known if family.is_named()]
     # Outputs of a task that nobody reads can pass for another family's, and decode to nonsense.
     considered = named or ([] if "task" in model.metadata else known)
-    fitting = [family for family in considered if family.fits()]
+    fitting = [family for family in considered if family.fits() and (named or family._is_likely())]
     outputs = {port.name for port in model.outputs}
     return [family for family in fitting if outputs & set(family.output_names)] or fitting
 
@@ -41,6 +39,8 @@ def _find(
     known: tuple[type[Family], ...],
 ) -> Family:
     outputs = describe(model.outputs)
+    if name is None:
+        require_task(model, "detect")
     if name is not None:
         declared = next((one for one in known if _plain(one.name) == _plain(name)), None)
         if declared is None:
@@ -60,12 +60,10 @@ def _find(
         raise Mismatch(
             f"one reading of {model.name}'s {outputs}",
             " or ".join(family.name for family in remaining),
-            "choose with `family:`",
+            "choose with `family:`; `labels` may settle it too",
             about="model",
         )
     fix = "run it with infer and decode it in an op of your own, or add a family as a plugin"
-    if op := OTHER_TASKS.get(model.metadata.get("task", "")):
-        fix = f"it is a model for `op: {op}`"
     raise Mismatch(
         "a detector of a known family", f"{model.name} with {outputs}", fix, about="model"
     )

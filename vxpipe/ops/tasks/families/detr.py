@@ -84,7 +84,7 @@ class RtDetr(_Queries):
         "antialias": True,
         "scale": 1 / 255,
     }
-    _model_types = ("rtdetr", "rtdetrv2", "dfine", "conditionaldetr", "deformabledetr")
+    _model_types = ("rtdetr", "rtdetrv2", "dfine")
 
     def fits(self) -> bool:
         return self._is_decoded() or super().fits()

@@ -6,7 +6,7 @@ The classic head gives `[4 + classes + extras, cells]`. End-to-end heads, and ex
 
 from __future__ import annotations
 
-import ast
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -16,12 +16,14 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
+from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import Model, image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.ops.tasks.suppression import suppress_rotated
 
-_COCO_CLASSES = 80
+_COCO_CLASSES, _COCO_KEYPOINTS = 80, 17
+_ROWS = 300
 
 
 def head_of(model: Model) -> str | None:
@@ -54,7 +56,9 @@ class Ultralytics(Family):
 
     def __init__(self, model: Model, labels: tuple[str, ...] | None) -> None:
         super().__init__(model, labels)
-        _, self._height, self._width = self._shape(0, rank=3) or (None, 0, 0)
+        _, self._height, self._width = (
+            self._shape(0, rank=3) or self._shape(1, rank=3) or (None, 0, 0)
+        )
         self.iou = None if self._is_finished else 0.7
 
     def is_named(self) -> bool:
@@ -64,37 +68,43 @@ class Ultralytics(Family):
         if len(self.model.outputs) != self._output_count or self._width == 0:
             return False
         if self._is_finished:
-            return self._width in (None, 6 + self._extras) and (
-                self.is_named() or not self._has_yolov5_rows()
-            )
-        if self._height is None or (self.class_count() or 0) < 1:
-            return self._height is None and self.is_named()
-        if self.is_named():
+            return self._width in (None, 6 + self._extras) and not self._has_row_for_each_cell()
+        if self._height is None:
+            return self.is_named()
+        has_cells = self.is_named() or decoding.may_be_cells(self.model, self._width)
+        return has_cells and self._height > 4 + self._extras
+
+    def _is_likely(self) -> bool:
+        """With no metadata, only the usual counts tell the extras from the classes."""
+        if self._is_finished:
+            return self._height in (None, _ROWS) or self.model.outputs[0].name == "output0"
+        if self._output_count > 1 or self._height is None:
             return True
-        # With no metadata, only the number of classes tells the extras from them.
-        classes = len(self.labels) if self.labels else None
-        if classes is None and self._height == 4 + _COCO_CLASSES:
-            classes = _COCO_CLASSES
-        is_likely = self._output_count > 1 or classes in (None, self.class_count())
-        return is_likely and decoding.may_be_cells(self.model, self._width)
+        room = self._height - 4 - len(self.labels or ())
+        if self._height == 4 + _COCO_CLASSES or room == 0:
+            return self._task == "detect"
+        return self._task == "pose" or not (self.labels and room == 3 * _COCO_KEYPOINTS)
 
     def class_count(self) -> int | None:
         if self._is_finished or self._height is None:
-            return None
+            return len(model_labels(self.model) or ()) or None
         return self._height - 4 - self._extras
 
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
-        table, *others = outputs.values()
+        table, *others = sorted(outputs.values(), key=np.ndim)
         if self._is_finished:
-            if table.shape[1] != 6 + self._extras:
-                raise Mismatch(f"rows of {6 + self._extras} numbers", f"shape {table.shape}")
+            if table.shape[1] != 6 + self._extras or (table[:, 5] % 1 > 0).any():
+                wanted = f"rows of {6 + self._extras} numbers, the sixth a class id"
+                raise Mismatch(wanted, f"shape {table.shape}", "is the family right?")
             # Rows that were not needed are zeros, which a threshold of 0 must not let through.
             table = table[(table[:, 4] >= threshold) & (table[:, 4] > 0)]
             boxes, scores, class_ids = table[:, :4], table[:, 4], table[:, 5].astype(np.int64)
         else:
             end = len(table) - self._extras
+            if self.labels and end != 4 + len(self.labels):
+                raise Mismatch(f"scores for {len(self.labels)} classes", f"shape {table.shape}")
             rows, scores, class_ids = decoding.best_class(table[4:end].T, threshold)
             table = table.T[rows]
             boxes = decoding.corners(table[:, :2], table[:, 2:4])
@@ -103,11 +113,16 @@ class Ultralytics(Family):
             found, table[:, :4], table[:, table.shape[1] - self._extras :], others
         )
 
-    def _has_yolov5_rows(self) -> bool:
+    def _has_row_for_each_cell(self) -> bool:
+        """Then it is YOLOv5, YOLOX or a transposed classic head, whatever its rows' length."""
         axes = image_axes(self.model)
-        if self._height is None or axes.width is None or axes.height is None:
-            return False
-        return decoding.may_be_cells(self.model, self._height, per_cell=3)
+        if self._says_finished or not (self._height and axes.width and axes.height):
+            return not self._says_finished and (self._height or 0) > 10 * _ROWS
+        return any(decoding.may_be_cells(self.model, self._height, n) for n in (1, 3))
+
+    @property
+    def _says_finished(self) -> bool:
+        return self.model.metadata.get("end2end") == "True" or _has_nms(self.model)
 
     @property
     def _extras(self) -> int:
@@ -122,10 +137,12 @@ class Ultralytics(Family):
     @cached_property
     def _is_finished(self) -> bool:
         metadata = self.model.metadata
-        if metadata.get("end2end") == "True" or _has_nms(self.model):
+        if self._says_finished:
             return True
-        if metadata.get("end2end") == "False" or self._width is None:
+        if metadata.get("end2end") == "False":
             return False
+        if self._width is None:
+            return self._height == _ROWS or "YOLOv10" in metadata.get("description", "")
         # Finished rows are many and short, and the classic head's are few and long.
         return self._height is None or self._height > self._width
 
@@ -138,11 +155,15 @@ class UltralyticsSegment(Ultralytics):
     _output_count = 2
 
     def fits(self) -> bool:
-        return self._shape(1, rank=4) is not None and super().fits()
+        return self._prototypes is not None and super().fits()
 
     @property
     def _extras(self) -> int:
-        return (self._shape(1, rank=4) or (None, None))[1] or 32
+        return (self._prototypes or (None, None))[1] or 32
+
+    @property
+    def _prototypes(self) -> tuple[int | None, ...] | None:
+        return self._shape(1, rank=4) or self._shape(0, rank=4)
 
     def _with_extras(
         self, found: Candidates, boxes: Array, extras: Array, others: list[Array]
@@ -153,7 +174,10 @@ class UltralyticsSegment(Ultralytics):
 @family
 class UltralyticsPose(Ultralytics):
     name = "ultralytics-pose"
-    layout = "[batch, 4 + classes + 3 * keypoints, cells] or [batch, rows, 6 + 3 * keypoints]"
+    layout = (
+        "[batch, 4 + classes + 3 * keypoints, cells] or [batch, rows, 6 + 3 * keypoints], "
+        "and `labels` if it has several classes and no metadata"
+    )
     _task = "pose"
 
     def fits(self) -> bool:
@@ -161,9 +185,8 @@ class UltralyticsPose(Ultralytics):
 
     @cached_property
     def _keypoint_shape(self) -> tuple[int, int]:
-        if "kpt_shape" in self.model.metadata:
-            count, numbers = ast.literal_eval(self.model.metadata["kpt_shape"])
-            return count, numbers
+        if stated := re.fullmatch(r"\W(\d+), *([23])\W", self.model.metadata.get("kpt_shape", "")):
+            return int(stated[1]), int(stated[2])
         classes = len(self.labels) if self.labels else 1
         room = (self._width or 0) - 6 if self._is_finished else (self._height or 0) - 4 - classes
         return room // 3 if room % 3 == 0 else 0, 3

@@ -9,6 +9,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.inference.labels import read_labels
+from vxpipe.inference.model import image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
@@ -30,6 +31,10 @@ class TinyYolov2(Family):
         shape = self._shape(0, rank=4)
         channels = len(_ANCHORS) * (5 + _CLASSES)
         return len(self.model.outputs) == 1 and shape is not None and shape[1] == channels
+
+    def _is_likely(self) -> bool:
+        width, columns = image_axes(self.model).width, (self._shape(0, rank=4) or (None,))[-1]
+        return not (width and columns) or width == 32 * columns
 
     def class_count(self) -> int:
         return _CLASSES

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from vxpipe.data.arrays import Array
+from vxpipe.errors import Mismatch
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
@@ -28,7 +29,7 @@ class Yolov5(Family):
 
     def is_named(self) -> bool:
         metadata = self.model.metadata
-        return "stride" in metadata and "names" in metadata and "task" not in metadata
+        return metadata.keys() >= {"stride", "names"} and "task" not in metadata and self.fits()
 
     def fits(self) -> bool:
         shape = self._shape(0, rank=3)
@@ -38,18 +39,21 @@ class Yolov5(Family):
         others = range(1 + bool(self._prototypes()), len(self.model.outputs))
         if not all(self._shape(index, rank=5) for index in others):
             return False
-        return self.is_named() or decoding.may_be_cells(self.model, shape[1], _ANCHORS_PER_CELL)
+        return decoding.may_be_cells(self.model, shape[1], _ANCHORS_PER_CELL)
 
     def class_count(self) -> int | None:
         columns = (self._shape(0, rank=3) or (None,))[-1]
         if columns is None:
-            return len(self.labels) if self.labels and self.is_named() else None
+            return len(self.labels) if self.labels and "stride" in self.model.metadata else None
         return columns - 5 - self._prototypes()
 
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         table, *others = outputs.values()
+        if decoding.strides_for(size, len(table) / _ANCHORS_PER_CELL) is None:
+            wanted = f"{self.layout} of {size[0]}x{size[1]}"
+            raise Mismatch(wanted, f"{len(table)} rows", "if it is YOLOX, add `family: yolox`")
         end = table.shape[1] - self._prototypes()
         rows, scores, class_ids = decoding.best_class_of_objects(
             table[:, 4], table[:, 5:end], threshold

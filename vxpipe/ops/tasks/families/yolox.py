@@ -44,7 +44,8 @@ class Yolox(Family):
         (table,) = outputs.values()
         strides = decoding.strides_for(size, len(table))
         if strides is None:
-            raise Mismatch(f"{self.layout} of {size[0]}x{size[1]}", f"{len(table)} cells")
+            wanted = f"{self.layout} of {size[0]}x{size[1]}"
+            raise Mismatch(wanted, f"{len(table)} cells", "if it is YOLOv5, add `family: yolov5`")
         rows, scores, class_ids = decoding.best_class_of_objects(
             table[:, 4], table[:, 5:], threshold
         )
