@@ -48,6 +48,7 @@ REFERENCE_HEAD = """\
 # Ops
 
 `vxpipe ops NAME` prints the same. In Python each is `vx.ops.NAME(*inputs, **parameters)`.
+[OpenVX](openvx.md) has what its 61 functions share.
 """
 
 

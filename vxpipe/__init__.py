@@ -16,6 +16,7 @@ from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType, ValueType
 from vxpipe.errors import (
+    Abandon,
     Error,
     GraphError,
     InputError,
@@ -36,6 +37,7 @@ from vxpipe.runtime.result import Report, Result
 __version__ = "0.1.0"
 
 __all__ = [
+    "Abandon",
     "Candidates",
     "Classes",
     "Detections",

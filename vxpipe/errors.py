@@ -93,6 +93,13 @@ class NodeError(Error):
     """A node failed on a frame. What the op raised is the `__cause__`."""
 
 
+class Abandon(Error):
+    """Raised by a callback or an op to give up the frame. Later frames are not affected."""
+
+    def __init__(self, message: str = "the frame was abandoned", fix: str = "") -> None:
+        super().__init__(message, fix)
+
+
 class Mismatch(Error, ValueError):
     """A value is not what was expected. `about` names the input or parameter at fault."""
 

@@ -57,6 +57,8 @@ def summary(report: Report, *, is_stopped: bool) -> str:
         lines.append(columns([(name, f"{ms:7.2f} ms a frame") for name, ms in times], "  "))
     for name, count in report.files.items():
         lines.append(f"wrote {name}" + (f" ({count} files)" if count > 1 else ""))
+    if report.abandoned:
+        lines.append(f"{_plural(report.abandoned, 'frame')} abandoned")
     if report.failures:
         lines.append(f"{_plural(len(report.failures), 'source')} could not be read in full")
     return "\n".join(lines)

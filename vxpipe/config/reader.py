@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,13 @@ RUNTIME_KEYS = ("provider", "workers")
 def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = None) -> Graph:
     """The file's graph. Verify reports the file's faults; only fatal ones raise `GraphError`."""
     file = read_pipeline_file(Path(os.path.abspath(os.path.expanduser(path))))
-    return _Reader(file, params or {}, ()).read()
+    graph = _read(file, params or {})
+    graph._params, graph._read_again = dict(params or {}), partial(_read, file)
+    return graph
+
+
+def _read(file: PipelineFile, params: Mapping[str, Any]) -> Graph:
+    return _Reader(file, params, ()).read()
 
 
 class _Reader:
@@ -167,7 +174,9 @@ class _Reader:
             else:
                 node.definition = registry.get(node.op)
         elif key == "in":
-            node.inputs = _references(as_text(value))
+            node.inputs = _references(as_text(value)) | node.inputs
+        elif key == "initial" and node.op == "delay":
+            node.inputs["initial"] = self._initial(node, value)
         elif key == "provider":
             node.provider = _provider(value)
         elif key == "attrs":
@@ -191,6 +200,17 @@ class _Reader:
             node.given[key] = interpret(value, parameter)
             if reads_environment(value) and not reads_environment(node.given[key]):
                 self._graph._unresolved[node.name, key] = plain(value)
+
+    def _initial(self, delay: Node, value: Any) -> str:
+        """The name of a delay's first value. One that is written out becomes a constant."""
+        if isinstance(plain(value), str):
+            return str(value)
+        name, constant = f"{delay.name} initial", registry.get("constant")
+        given = {"value": interpret(value, constant.params["value"])}
+        self._graph.nodes[name] = Node(
+            name, "constant", constant, {}, given, location=delay.location
+        )
+        return name
 
     def _included(self, path: Path) -> Op[..., Any]:
         """Another pipeline as an op: its inputs, params and outputs, without sources or sinks."""

@@ -86,6 +86,8 @@ def pipeline_schema() -> dict[str, Any]:
 
 def _node(op: Op[..., Any]) -> dict[str, Any]:
     framework: dict[str, Any] = {key: {} for key in NODE_KEYS if key != "on_error"}
+    if op.name == "delay":
+        framework["initial"] = {}
     params = {name: _parameter(parameter) for name, parameter in op.params.items()}
     return {"description": op.doc, **_object(framework | params)}
 

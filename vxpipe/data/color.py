@@ -15,6 +15,7 @@ from vxpipe.errors import Mismatch
 
 Tags: TypeAlias = tuple[ColorSpace, ColorRange]
 
+_STRIP_ROWS = 64
 _RED_AND_BLUE_WEIGHTS = {
     "bt601": (0.299, 0.114),
     "bt709": (0.2126, 0.0722),
@@ -95,6 +96,9 @@ def convert(
     if target.channels == (2,) and width % 2:
         raise Mismatch(f"an even width for {target.name}", width)
 
+    if height > _STRIP_ROWS and "yuv" in (source.model, target.model):
+        return _in_strips(planes, source, tags, target, new_tags)
+
     components: Sequence[Array]
     if source.model != "yuv":
         if target.model != "yuv":
@@ -114,6 +118,24 @@ def convert(
             components = cv2.split(cv2.transform(cv2.merge(components), recode[:3]))
     luma, *chroma = components
     return pack([luma, *(average_blocks(c, target.chroma_step) for c in chroma)], target)
+
+
+def _in_strips(
+    planes: Sequence[Array], source: PixelFormat, tags: Tags, target: PixelFormat, new_tags: Tags
+) -> list[Array]:
+    """So that the several steps of a conversion find their data in the cache."""
+
+    def strips(whole: Sequence[Array], format: PixelFormat, top: int) -> list[Array]:
+        steps = (format.plane_step(index)[1] for index in range(len(whole)))
+        return [p[top // s : (top + _STRIP_ROWS) // s] for p, s in zip(whole, steps, strict=True)]
+
+    height, width = planes[0].shape[:2]
+    result = [np.empty(shape, np.uint8) for shape in target.plane_shapes(width, height)]
+    for top in range(0, height, _STRIP_ROWS):
+        made = convert(strips(planes, source, top), source, tags, target, new_tags)
+        for strip, part in zip(strips(result, target, top), made, strict=True):
+            strip[...] = part
+    return result
 
 
 def _repeat(plane: Array, step: tuple[int, int]) -> Array:

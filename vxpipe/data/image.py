@@ -174,6 +174,17 @@ class Image(Mappable):
         """A writable image with memory of its own."""
         return self._holding([plane.copy() for plane in self._planes])
 
+    def roi(self, region: Sequence[int] | Array) -> Image:
+        """The part x1, y1, x2, y2 as an image that shares this one's memory, both ways."""
+        from vxpipe.data.cropping import cut  # which needs this class
+
+        part = cut(self, self._rectangle(region, MapError))
+        if part.format != self.format:
+            raise MapError(
+                f"a view of {self.format} must lie on whole chroma samples, got {region}"
+            )
+        return part
+
     def map(
         self,
         access: Access = "read",

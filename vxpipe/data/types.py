@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -147,13 +147,18 @@ def type_of_kind(kind: type) -> ValueType:
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
-        return ImageType(value.format, value.size)
+        return _image_type(value._format, value._planes[0].shape)
     if isinstance(value, Tensor):
         found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
         return found if type(value) is Tensor else found._of(type(value))
     if isinstance(value, Pyramid):
         return PyramidType(value[0].format, value[0].size, len(value))
     return ValueType(type(value))
+
+
+@lru_cache(256)
+def _image_type(format: str, shape: tuple[int, ...]) -> ImageType:
+    return ImageType(format, (shape[1], shape[0]))
 
 
 @cache

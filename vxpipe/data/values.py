@@ -26,22 +26,23 @@ _Sharable = Image | Tensor | Predictions | Pyramid
 
 def shared(value: Any) -> Any:
     """`value` as ops receive it: the same memory, read-only."""
-    if _is_array_of_values(value):
-        return list(map(shared, value))
-    return value._shared() if isinstance(value, _Sharable) else value
+    if isinstance(value, _Sharable):
+        return value._shared()
+    return list(map(shared, value)) if _is_array_of_values(value) else value
 
 
 def owned(value: Any) -> Any:
     """`value` as a caller receives it: copied if its memory is a decoder's or another value's."""
+    if isinstance(value, Image):
+        for plane in value._planes:
+            if not plane.flags.writeable:
+                return value.copy()
+        return value
+    if isinstance(value, Tensor):
+        return value if value.numpy().flags.writeable else value.copy()
     if isinstance(value, Pyramid) or _is_array_of_values(value):
         return type(value)(map(owned, value))
-    if isinstance(value, Image):
-        arrays = value.planes
-    elif isinstance(value, Tensor):
-        arrays = [value.numpy()]
-    else:
-        return value.copy() if isinstance(value, Predictions) else value
-    return value if all(array.flags.writeable for array in arrays) else value.copy()
+    return value.copy() if isinstance(value, Predictions) else value
 
 
 def snapshot(value: Any) -> Any:
@@ -58,8 +59,9 @@ def _is_array_of_values(value: Any) -> bool:
 def inheriting(value: Any, inputs: Sequence[Any]) -> Any:
     """`value`, with what it does not know of its source frame taken from what it was made of."""
     if isinstance(value, Image):
-        origin = next((given for given in inputs if isinstance(given, Image)), None)
-        return value if origin is None else value._inheriting(origin)
+        for given in inputs:
+            if isinstance(given, Image):
+                return value._inheriting(given)
     if isinstance(value, Detections) and value.source_size is None:
         for given in inputs:
             known = given.geometry if isinstance(given, Image | Tensor) else given

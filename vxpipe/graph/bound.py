@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,7 @@ call_provider: ContextVar[Any] = ContextVar("call_provider", default="auto")
 
 _REMEMBERED_INPUT_TYPES = 32
 
+_WRAPPED = Image, Tensor
 _BRIDGES = {
     (Image, Tensor): "put an image_to_tensor node between them",
     (Tensor, Image): "put a tensor_to_image node between them",
@@ -50,6 +51,7 @@ class BoundOp:
         self.outputs = outputs
         # Sizes may change with any frame, so the rule runs again for types not seen lately.
         self._expected = lru_cache(_REMEMBERED_INPUT_TYPES)(self.output_types)
+        self._takes_arrays = any(port.arrays for port in inputs)
         self._skips_a_port = op.interface is None and any(
             declared is not port and not declared.variadic
             for declared, port in zip(op.inputs, inputs, strict=False)
@@ -73,6 +75,11 @@ class BoundOp:
             raise Mismatch("the op's rule to return a type for each output", repr(derived))
         return types
 
+    @cached_property
+    def settings(self) -> str:
+        """Its parameters in a form that can be compared."""
+        return repr(dict(self.params))
+
     def new_state(self) -> Any:
         """An instance of a stateful op, for one stream."""
         params = {
@@ -86,7 +93,7 @@ class BoundOp:
     ) -> list[Any]:
         """Compute the outputs from read-only `inputs`. `facts` go to an op with state."""
         expected = self._expected(*map(type_of, inputs))
-        arguments = _as_declared(self.inputs, inputs)
+        arguments = _as_declared(self.inputs, inputs) if self._takes_arrays else inputs
         if state is None:
             result = self.apply(self.op.kernel, arguments, self.params)
         else:
@@ -107,8 +114,9 @@ class BoundOp:
         for data, port, promised in zip(self.unpack(result), self.outputs, expected, strict=True):
             value = as_value(data, port)
             # Ports that come from a model take its declared shapes, which are often stale.
-            if self.op.interface is None and not promised.admits(type_of(value)):
-                raise Mismatch(f"{self.op.name} to return {promised}", type_of(value))
+            actual = type_of(value)
+            if self.op.interface is None and promised != actual and not promised.admits(actual):
+                raise Mismatch(f"{self.op.name} to return {promised}", actual)
             values.append(inheriting(value, inputs))
         return values
 
@@ -149,7 +157,7 @@ def check_kind(port: Port, given: ValueType, source: str = "") -> None:
 
 def as_value(data: Any, port: Port) -> Any:
     """Wrap a bare array as the kind that `port` has, and unwrap a NumPy scalar."""
-    if isinstance(data, Image | Tensor):
+    if isinstance(data, _WRAPPED):
         return data
     if isinstance(data, list | tuple) and port.kinds == (Pyramid,):
         return Pyramid(data)
@@ -173,33 +181,36 @@ def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[s
             f"{op.name} keeps state from frame to frame, so it cannot run on its own",
             "put it in a graph and call the compiled pipeline",
         )
-    if any(arguments.pop(key, None) is not None for key in ("when", "every")):
+    if arguments.pop("when", None) is not None or arguments.pop("every", None) is not None:
         raise Error(
             "`when` and `every` keep a result from frame to frame, so they need a graph",
             "put the op in a graph and call the compiled pipeline",
         )
     arguments.pop("each", None)
-    token = call_provider.set(arguments.pop("provider", call_provider.get()))
-    try:
-        is_plain = all(_is_plain(op, name, value) for name, value in arguments.items())
-        bound, keys = (_remembered if is_plain else _bind)(op, *given, **arguments)
-        pairs = zip(bound.inputs, keys, strict=True)
-        results = bound.run([shared(as_value(given[key], port)) for port, key in pairs])
-    finally:
-        call_provider.reset(token)
+    if "provider" in arguments:
+        token = call_provider.set(arguments.pop("provider"))
+        try:
+            return call_now(op, given, arguments)
+        finally:
+            call_provider.reset(token)
+    is_plain = not arguments or all(_is_plain(op, *argument) for argument in arguments.items())
+    bound, keys = (_remembered if is_plain else _bind)(op, *given, **arguments)
+    results = bound.run([shared(as_value(given[key], port)) for port, key in keys])
+    if op.signature.returns is None and len(results) == 1 and not bound.outputs[0].arrays:
+        return owned(results[0])
     return pack(op, bound.outputs, _as_declared(bound.outputs, list(map(owned, results))))
 
 
 def _bind(
     op: Op[..., Any], /, *keys: int | str, **arguments: Any
-) -> tuple[BoundOp, list[int | str]]:
-    """The op with these parameters, and the keys of its inputs in port order."""
+) -> tuple[BoundOp, list[tuple[Port, int | str]]]:
+    """The op with these parameters, and the key of the input at each port."""
     params, errors = validate_params(op, arguments)
     if errors:
         raise next(iter(errors.values()))
     ports, outputs = ports_of(op, params)
     pairs = assign_ports(ports, {key: key for key in keys})
-    return BoundOp(op, params, [port for port, _ in pairs], outputs), [key for _, key in pairs]
+    return BoundOp(op, params, [port for port, _ in pairs], outputs), pairs
 
 
 # Validation takes as long as a quick kernel does on a whole frame.

@@ -22,7 +22,7 @@ from vxpipe.graph.bound import as_value, call_now
 from vxpipe.graph.draft import Draft, Slots
 from vxpipe.graph.op import Op, part
 from vxpipe.graph.parameters import ClassList, Parameter
-from vxpipe.graph.program import Body, needed_steps
+from vxpipe.graph.program import Body, Step, needed_steps
 from vxpipe.graph.signature import Port
 
 OPTIONS = {
@@ -103,7 +103,7 @@ attach_by_track = part("attach")(_AttachByTrack)
 
 
 @part("each")
-def on_crops(choice: Choice, *read: object) -> list[Any]:
+def on_each(first: object, *read: object) -> list[Any]:
     """Declares the ports of a step with a body. The runtime runs the body."""
     raise AssertionError("a step with a body has no kernel")
 
@@ -135,16 +135,12 @@ def add_cascade(
 
     settings, given = _settings(options), draft.types[objects]
     if given.kind not in (Detections, object):
-        raise Mismatch("detections", given, "name a detect or track node", about="each")
+        raise Mismatch(
+            "detections, a pyramid or a list", given, "name a detect or track node", about="each"
+        )
     if not images:
         raise _no_image()
-    if stateful := next((step for step in steps if step.bound.op.stateful), None):
-        raise Mismatch(
-            "a node without state, as crops are no stream",
-            f"'{stateful.name.partition('/(')[0]}', which has state, `when` or `every`",
-            "move it out of what runs on each crop",
-            about="each",
-        )
+    refuse_state(steps)
     if settings["classes"] is not None and (names := getattr(given, "names", None)):
         class_ids_of(settings["classes"], names)
     is_once = settings.pop("once_per_track")
@@ -161,10 +157,7 @@ def add_cascade(
         settings,
     )
     body = Body({crop: image for image, crop in crops.items()}, tuple(steps), outputs)
-    own = {*body.crops, *(slot for step in steps for slot in step.outputs)}
-    read = [*images, *(slot for step in steps for slot in step.inputs), *outputs.values()]
-    outer = [choice, *(slot for slot in dict.fromkeys(read) if slot not in own)]
-    results = draft.add(f"{name}/(each)", on_crops, outer, ValueType(list), location, body=body)
+    results = add_body(draft, name, choice, body, location)
     attached = draft.add(
         f"{name}/(attach)",
         attacher,
@@ -176,15 +169,35 @@ def add_cascade(
     return {"output": attached}
 
 
-def call_on_each(
-    op: Op[..., Any], inputs: Mapping[int | str, Any], arguments: Mapping[str, Any]
+def refuse_state(steps: Sequence[Step]) -> None:
+    if stateful := next((step for step in steps if step.bound.op.stateful), None):
+        raise Mismatch(
+            "a node without state, as what it runs on is no stream",
+            f"'{stateful.name.partition('/(')[0]}', which has state, `when` or `every`",
+            "move it out of what `each` repeats",
+            about="each",
+        )
+
+
+def add_body(draft: Draft, name: str, first: str, body: Body, location: Location | None) -> str:
+    """Add the step that runs `body`. Returns the slot of its list of results."""
+    own = {*body.parts, *(slot for step in body.steps for slot in step.outputs)}
+    read = [slot for step in body.steps for slot in step.inputs]
+    read += [*body.parts.values(), *body.outputs.values()]
+    outer = [first, *(slot for slot in dict.fromkeys(read) if slot not in own)]
+    return draft.add(f"{name}/(each)", on_each, outer, ValueType(list), location, body=body)
+
+
+def call_on_crops(
+    op: Op[..., Any],
+    inputs: Mapping[int | str, Any],
+    arguments: Mapping[str, Any],
+    options: Mapping[str, Any],
 ) -> Detections:
     """Run an op on data, one crop after another. Its results are attached under its name."""
-    each = arguments["each"]
-    options = dict(each) if isinstance(each, Mapping) else {"of": each}
     objects, settings = options.get("of"), _settings(options)
     if not isinstance(objects, Detections):
-        raise Mismatch("detections", show(objects), about="each")
+        raise Mismatch("detections, a pyramid or a list", show(objects), about="each")
     if settings.pop("once_per_track"):
         raise Error("`once_per_track` keeps results from frame to frame, so it needs a graph")
     first = next(iter(inputs), None)

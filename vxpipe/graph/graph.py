@@ -7,7 +7,7 @@ import inspect
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -124,6 +124,9 @@ class Graph:
         """What was wrong with those files. Verify reports it along with its own findings."""
         self._unresolved: dict[tuple[str, str], Any] = {}
         """By node and key, numbers from the environment as they were written. "" is `runtime`."""
+        self._params: dict[str, Any] = {}
+        """Those that were set when its file was read."""
+        self._read_again: Callable[[Mapping[str, Any]], Graph] | None = None
         self._uses: Counter[str] = Counter()
 
     def input(self, name: str, kind: type = Image) -> Value:
@@ -139,6 +142,12 @@ class Graph:
         self._claim(name)
         definition = registry.get(op) if isinstance(op, str) else op
         return self._add_call(name, definition, *definition._split_arguments(inputs, params))
+
+    def delay(self, *, initial: Any, frames: int = 1) -> Value:
+        """A value from earlier frames, to use now and `feed` later. That closes a loop."""
+        params = {} if frames == 1 else {"frames": frames}
+        value: Value = self._add_call(None, registry.get("delay"), {"initial": initial}, params)
+        return value
 
     def output(self, name: str, value: Value) -> None:
         """Return `value` in every result, under `name`."""
@@ -200,8 +209,10 @@ class Graph:
         if isinstance(given, tuple) and hasattr(given, "_fields"):
             raise Mismatch("one value", "several", f"pick one of {', '.join(given._fields)}")
         if not isinstance(given, Value):
-            data = given.numpy() if isinstance(given, Tensor) else given
-            given = self._add_call(None, registry.get("constant"), {}, {"value": data})
+            params = {"value": given.numpy() if isinstance(given, Tensor) else given}
+            if isinstance(given, Tensor) and given.format == "q78":
+                params["dtype"] = "q78"
+            given = self._add_call(None, registry.get("constant"), {}, params)
         if given.graph is not self:
             raise Error(f"'{given.name}' belongs to another graph", "use values of one graph")
         return str(given.name)

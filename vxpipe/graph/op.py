@@ -7,7 +7,11 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar, overload
 
+import numpy as np
+
 from vxpipe.data.arrays import Array
+from vxpipe.data.image import Image
+from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.bound import call_now
 from vxpipe.graph.parameters import Parameter
@@ -23,6 +27,9 @@ R_co = TypeVar("R_co", covariant=True)
 R = TypeVar("R")
 
 Interface: TypeAlias = Callable[[Mapping[str, Any]], tuple[Sequence[str], Sequence[str]]]
+
+_DATA = frozenset({Image, Tensor, np.ndarray})
+"""A call with only these is told apart first: on a quick kernel, sorting its arguments shows."""
 
 
 class Op(Generic[P, R_co]):
@@ -81,16 +88,21 @@ class Op(Generic[P, R_co]):
     @overload
     def __call__(self, *inputs: P.args, **arguments: P.kwargs) -> R_co: ...
     def __call__(self, *positional: Any, **keywords: Any) -> Any:
+        is_simple = self.interface is None and self.params.keys() >= keywords.keys()
+        if is_simple and _DATA.issuperset(map(type, positional)):
+            return call_now(self, dict(enumerate(positional)), keywords)
         inputs, params = self._split_arguments(positional, keywords)
         each = params.get("each")
-        controls = params.get("when"), each.get("of") if isinstance(each, Mapping) else each
-        for given in (*inputs.values(), *controls):
+        each = each if isinstance(each, Mapping) else {"of": each}
+        for given in (*inputs.values(), params.get("when"), each.get("of")):
             if isinstance(given, Value):
                 return given.graph._add_call(None, self, inputs, params)
-        if each is not None:
-            from vxpipe.graph.cascade import call_on_each  # which declares ops of its own
+        if params.get("each") is not None:
+            from vxpipe.graph import cascade, replication  # which declare ops of their own
 
-            return call_on_each(self, inputs, params)
+            if isinstance(each.get("of"), replication.REPEATED):
+                return replication.call_on_items(self, inputs, params, each)
+            return cascade.call_on_crops(self, inputs, params, each)
         return call_now(self, inputs, params)
 
     def _split_arguments(

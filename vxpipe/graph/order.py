@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from vxpipe.graph.delay import loop_ends
 from vxpipe.graph.graph import Node
 
 
@@ -15,7 +16,7 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
     ordered: dict[str, Node] = {}
     cycles: list[list[str]] = []
     for root in nodes:
-        path = {} if root in ordered else {root: iter(nodes[root]._references)}
+        path = {} if root in ordered else {root: iter(_needs(nodes[root]))}
         while path:
             name = next(reversed(path))
             reference = next(path[name], None)
@@ -28,5 +29,10 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
                 names = list(path)
                 cycles.append([source, *reversed(names[names.index(source) :])])
             elif source in nodes and source not in ordered:
-                path[source] = iter(nodes[source]._references)
+                path[source] = iter(_needs(nodes[source]))
     return list(ordered.values()), cycles
+
+
+def _needs(node: Node) -> list[str]:
+    ends = loop_ends(node)
+    return node._references if ends is None else [ends[1]]

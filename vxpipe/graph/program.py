@@ -25,7 +25,9 @@ class Step:
     gate: str | None = None
     """The slot that says whether it runs on this frame."""
     body: Body | None = None
-    """Steps to run on each crop, in place of a kernel. The first input gives the crops' boxes."""
+    """Steps to repeat, in place of a kernel. For crops, the first input gives their boxes."""
+    feeds: str | None = None
+    """The delay whose state it shares."""
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -39,12 +41,14 @@ class Step:
 
 @dataclass(frozen=True)
 class Body:
-    """What a node with `each` does for one crop."""
+    """What a node with `each` does for one crop, level or item."""
 
-    crops: dict[str, str]
-    """For each slot that holds a crop, the slot of its image."""
+    parts: dict[str, str]
+    """For each slot that holds one of those, the slot of the whole."""
     steps: tuple[Step, ...]
     outputs: dict[str, str]
+    cuts: bool = True
+    """Whether the parts are crops."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,11 @@ class Program:
 
 def needed_steps(steps: Sequence[Step], slots: Iterable[str]) -> list[Step]:
     """The steps that `slots` depend on, in running order."""
-    wanted = set(slots)
-    needed = []
-    for step in reversed(steps):
-        if wanted.intersection(step.outputs):
-            wanted.update(step.reads)
-            needed.append(step)
+    wanted, count = set(slots), -1
+    while count < len(wanted):  # a delay needs what comes after it, and that may need more
+        count, needed = len(wanted), []
+        for step in reversed(steps):
+            if step.feeds in wanted or wanted.intersection(step.outputs):
+                wanted.update(step.reads)
+                needed.append(step)
     return needed[::-1]

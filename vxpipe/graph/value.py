@@ -31,9 +31,16 @@ class Value:
 
     def __getattr__(self, output: str) -> Value:
         node = None if output.startswith("_") else self.node
-        if node is None or node.definition is None or node.definition.interface is None:
+        if node is None or node.definition is None or not (node.definition.interface or node.each):
             raise AttributeError(f"a graph value has no '{output}': it holds no data")
         return self[output]
+
+    def feed(self, value: Value) -> None:
+        """Give a delay from `graph.delay` the value that it will have on the next frame."""
+        node = self.node
+        if node is None or node.op != "delay" or node.inputs.keys() != {"initial"}:
+            raise Error(f"'{self.name}' is no delay that waits to be fed", "use graph.delay(...)")
+        node.inputs = {"value": self.graph._reference(value), **node.inputs}
 
     def __bool__(self) -> bool:
         raise Error(

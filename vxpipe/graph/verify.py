@@ -12,11 +12,13 @@ from vxpipe.errors import Error, Location, Problem, show, suggest
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, check_kind
 from vxpipe.graph.cascade import add_cascade
+from vxpipe.graph.delay import add_feed, add_recall, delay, loop_ends
 from vxpipe.graph.draft import UNKNOWN, Draft, Slots
 from vxpipe.graph.gating import add_gate
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program, Step
+from vxpipe.graph.replication import REPEATED, add_replication
 from vxpipe.graph.signature import Port
 
 MAX_NESTING = 16
@@ -57,6 +59,9 @@ class _Scope:
     blame: tuple[Node, str] | None = None
     """The composite node, with its full name, that answers for parts its author never wrote."""
 
+    def where(self, node: Node) -> Location | None:
+        return (self.blame[0] if self.blame else node).location
+
 
 class _Verifier(Draft):
     def __init__(self) -> None:
@@ -72,11 +77,15 @@ class _Verifier(Draft):
         for cycle in cycles:
             error = Error(
                 f"the nodes form a cycle: {' -> '.join(cycle)}",
-                "break it at one `in`, `each` or `when`",
+                "break it with a delay that has an `initial`",
             )
             self._report(scope, scope.graph.nodes[cycle[0]], error, "in")
         for node in nodes:
-            scope.values[node.name] = self._visit_node(scope, node)
+            visit = self._visit_delay if loop_ends(node) else self._visit_node
+            scope.values[node.name] = visit(scope, node)
+        for node in nodes:
+            if (ends := loop_ends(node)) and scope.values[node.name]:
+                self._close_loop(scope, node, ends[0])
         outputs = {}
         for name, output in scope.graph.outputs.items():
             try:
@@ -86,9 +95,31 @@ class _Verifier(Draft):
                 self.problems.append(Problem.of(error, output.location, f"output '{name}'"))
         return outputs
 
+    def _visit_delay(self, scope: _Scope, node: Node) -> Slots:
+        initial = self._source(scope, node, (loop_ends(node) or ("", ""))[1], "initial").slot
+        params, errors = validate_params(delay, node.given)
+        for key in ("each", "when", "every"):
+            if getattr(node, key):
+                errors[key] = Error(f"a delay with `initial` takes no `{key}`", "remove it")
+        for key, error in errors.items():
+            self._report(scope, node, error, key)
+        if errors:
+            return {}
+        return {
+            "output": add_recall(self, scope.prefix + node.name, initial, params, scope.where(node))
+        }
+
+    def _close_loop(self, scope: _Scope, node: Node, value: str | None) -> None:
+        try:
+            if value is None:
+                raise Error("nothing feeds this delay", "give it an `in`, or call its .feed(value)")
+            add_feed(self, scope.prefix + node.name, _resolve(scope, value), scope.where(node))
+        except Error as error:
+            self._report(scope, node, error, "in")
+
     def _visit_node(self, scope: _Scope, node: Node) -> Slots:
         name, start = scope.prefix + node.name, len(self.steps)
-        where = (scope.blame[0] if scope.blame else node).location
+        where = scope.where(node)
         sources = {
             key: self._source(scope, node, value, "in") for key, value in node.inputs.items()
         }
@@ -100,8 +131,9 @@ class _Verifier(Draft):
                 cropped = {k: _Source(r, crops.get(s, s)) for k, (r, s) in sources.items()}
                 return self._visit_op(scope, node, cropped)
 
+            add = add_replication if self.types[objects].kind in REPEATED else add_cascade
             try:
-                outputs = add_cascade(self, name, objects, inputs, node.each, where, visit_op)
+                outputs = add(self, name, objects, inputs, node.each, where, visit_op)
             except Error as error:
                 self._report(scope, node, error, "each")
                 return {}
@@ -154,7 +186,7 @@ class _Verifier(Draft):
             self._report(scope, node, error, getattr(error, "about", ""))
             types = [type_of_kind(port.kinds[0]) for port in outputs]
         declared = self._declare(name, outputs, types)
-        where = (scope.blame[0] if scope.blame else node).location
+        where = scope.where(node)
         provider = node.provider or scope.provider
         self.steps.append(Step(name, bound, slots, tuple(declared.values()), provider, where))
         return declared

@@ -1,5 +1,5 @@
 # Written by `make generated` from the op declarations.
-# ruff: noqa: E501
+# ruff: noqa: E501, I001
 # mypy: disable-error-code="overload-overlap"
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike, NDArray
 
-from vxpipe import Classes, Detections, Image, Tensor, Value
+from vxpipe import Classes, Detections, Distribution, Image, Keypoints, Lines, Pyramid
+from vxpipe import Tensor, Value
 from vxpipe.data.counts import Totals
 
 _Provider: TypeAlias = str | Mapping[str, Any]
@@ -20,6 +21,245 @@ class _NodeKeys(TypedDict, total=False):
     every: int
 
 def __getattr__(name: str) -> Any: ...  # the ops of plugins
+@overload
+def abs_diff(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """The absolute difference of two u8 or two s16 images, saturated."""
+
+@overload
+def abs_diff(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """The absolute difference of two u8 or two s16 images, saturated."""
+
+@overload
+def abs_diff(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def add(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """The sum of two images, each u8 or s16."""
+
+@overload
+def add(
+    in1: Value | Image | NDArray[Any],
+    in2: Value | Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The sum of two images, each u8 or s16."""
+
+@overload
+def add(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def and_(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """Bitwise AND of two u8 images. In Python it is `and_`."""
+
+@overload
+def and_(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """Bitwise AND of two u8 images. In Python it is `and_`."""
+
+@overload
+def and_(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def bilateral_filter(
+    input: Tensor | Image | NDArray[Any],
+    *,
+    diameter: Literal[3, 5, 7, 9] = 5,
+    sigma_space: float = 2.0,
+    sigma_values: float = 20.0,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Any:
+    """Average each value with those in a disc around it that are like it.
+
+    It takes a u8 image, or a u8 or q78 tensor of rows and columns. Borders are as for `box3x3`."""
+
+@overload
+def bilateral_filter(
+    input: Value,
+    *,
+    diameter: Literal[3, 5, 7, 9] = 5,
+    sigma_space: float = 2.0,
+    sigma_values: float = 20.0,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Average each value with those in a disc around it that are like it.
+
+    It takes a u8 image, or a u8 or q78 tensor of rows and columns. Borders are as for `box3x3`."""
+
+@overload
+def bilateral_filter(
+    input: Tensor | Image | NDArray[Any],
+    *,
+    diameter: Literal[3, 5, 7, 9] = 5,
+    sigma_space: float = 2.0,
+    sigma_values: float = 20.0,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def box3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """The mean of each 3x3 neighbourhood of a u8 image."""
+
+@overload
+def box3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The mean of each 3x3 neighbourhood of a u8 image."""
+
+@overload
+def box3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def canny_edge_detector(
+    input: Image | NDArray[Any],
+    *,
+    lower: float = 80,
+    upper: float = 160,
+    gradient_size: Literal[3, 5, 7] = 3,
+    norm: Literal["l1", "l2"] = "l1",
+    provider: _Provider = ...,
+) -> Image:
+    """Thin edges of a u8 image, as 255 on 0. It does not blur first."""
+
+@overload
+def canny_edge_detector(
+    input: Value,
+    *,
+    lower: float = 80,
+    upper: float = 160,
+    gradient_size: Literal[3, 5, 7] = 3,
+    norm: Literal["l1", "l2"] = "l1",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Thin edges of a u8 image, as 255 on 0. It does not blur first."""
+
+@overload
+def canny_edge_detector(
+    input: Image | NDArray[Any],
+    *,
+    lower: float = 80,
+    upper: float = 160,
+    gradient_size: Literal[3, 5, 7] = 3,
+    norm: Literal["l1", "l2"] = "l1",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def channel_combine(
+    plane0: Image | NDArray[Any],
+    plane1: Image | NDArray[Any],
+    plane2: Image | NDArray[Any],
+    plane3: Image | NDArray[Any] | None = None,
+    *,
+    to: Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """A colour image from u8 planes: R, G, B and perhaps A; or Y, and subsampled U and V."""
+
+@overload
+def channel_combine(
+    plane0: Value | Image | NDArray[Any],
+    plane1: Value | Image | NDArray[Any],
+    plane2: Value | Image | NDArray[Any],
+    plane3: Value | Image | NDArray[Any] | None = None,
+    *,
+    to: Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A colour image from u8 planes: R, G, B and perhaps A; or Y, and subsampled U and V."""
+
+@overload
+def channel_combine(
+    plane0: Image | NDArray[Any],
+    plane1: Image | NDArray[Any],
+    plane2: Image | NDArray[Any],
+    plane3: Image | NDArray[Any] | None = None,
+    *,
+    to: Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def channel_extract(
+    input: Image | NDArray[Any],
+    *,
+    channel: Literal["r", "g", "b", "a", "y", "u", "v"] = "y",
+    provider: _Provider = ...,
+) -> Image:
+    """One channel as a u8 image, with its levels as they are. Subsampled chroma stays small."""
+
+@overload
+def channel_extract(
+    input: Value,
+    *,
+    channel: Literal["r", "g", "b", "a", "y", "u", "v"] = "y",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """One channel as a u8 image, with its levels as they are. Subsampled chroma stays small."""
+
+@overload
+def channel_extract(
+    input: Image | NDArray[Any],
+    *,
+    channel: Literal["r", "g", "b", "a", "y", "u", "v"] = "y",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
 @overload
 def classify(
     image: Image | NDArray[Any],
@@ -112,6 +352,79 @@ def classify(
     each: Detections | Mapping[str, Any],
     provider: _Provider = ...,
 ) -> Detections: ...
+@overload
+def collect(*values: Any, provider: _Provider = ...) -> list[Any]:
+    """Several values as one list, for `each` to repeat a node over."""
+
+@overload
+def collect(*values: Value | Any, **keys: Unpack[_NodeKeys]) -> Value:
+    """Several values as one list, for `each` to repeat a node over."""
+
+@overload
+def color_convert(
+    input: Image | NDArray[Any],
+    *,
+    to: Literal["u8", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] = "rgb",
+    provider: _Provider = ...,
+) -> Image:
+    """An image in another format, by its colour tags: a video's own, or else full-range BT.709."""
+
+@overload
+def color_convert(
+    input: Value,
+    *,
+    to: Literal["u8", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] = "rgb",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """An image in another format, by its colour tags: a video's own, or else full-range BT.709."""
+
+@overload
+def color_convert(
+    input: Image | NDArray[Any],
+    *,
+    to: Literal["u8", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"] = "rgb",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def connected_components(
+    mask: Image | NDArray[Any],
+    *,
+    connectivity: Literal[4, 8] = 8,
+    min_area: int = 1,
+    max_detections: int | None = None,
+    label: str = "blob",
+    provider: _Provider = ...,
+) -> Detections:
+    """The connected patches of a u8 image's pixels that are not 0, as detections, largest first.
+
+    Boxes are in source pixels, and the attribute `area` in the mask's."""
+
+@overload
+def connected_components(
+    mask: Value,
+    *,
+    connectivity: Literal[4, 8] = 8,
+    min_area: int = 1,
+    max_detections: int | None = None,
+    label: str = "blob",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The connected patches of a u8 image's pixels that are not 0, as detections, largest first.
+
+    Boxes are in source pixels, and the attribute `area` in the mask's."""
+
+@overload
+def connected_components(
+    mask: Image | NDArray[Any],
+    *,
+    connectivity: Literal[4, 8] = 8,
+    min_area: int = 1,
+    max_detections: int | None = None,
+    label: str = "blob",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
 def constant(
     *,
     value: ArrayLike | None = None,
@@ -129,11 +442,90 @@ def constant(
         "float16",
         "float32",
         "float64",
+        "q78",
     ]
     | None = None,
     provider: _Provider = ...,
 ) -> Any:
     """A fixed tensor, or a plain number."""
+
+@overload
+def convert_depth(
+    input: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    shift: int = 0,
+    to: Literal["u8", "s16"] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """From u8 to s16, shifted left by `shift` bits; or from s16 to u8, shifted right."""
+
+@overload
+def convert_depth(
+    input: Value,
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    shift: int = 0,
+    to: Literal["u8", "s16"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """From u8 to s16, shifted left by `shift` bits; or from s16 to u8, shifted right."""
+
+@overload
+def convert_depth(
+    input: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    shift: int = 0,
+    to: Literal["u8", "s16"] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def convolve(
+    input: Image | NDArray[Any],
+    conv: Tensor | NDArray[Any],
+    *,
+    scale: int = 1,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    to: Literal["u8", "s16"] = "u8",
+    provider: _Provider = ...,
+) -> Image:
+    """Convolve a u8 image, divide by `scale`, and saturate. Borders are as for `box3x3`."""
+
+@overload
+def convolve(
+    input: Value | Image | NDArray[Any],
+    conv: Value | Tensor | NDArray[Any],
+    *,
+    scale: int = 1,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    to: Literal["u8", "s16"] = "u8",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Convolve a u8 image, divide by `scale`, and saturate. Borders are as for `box3x3`."""
+
+@overload
+def convolve(
+    input: Image | NDArray[Any],
+    conv: Tensor | NDArray[Any],
+    *,
+    scale: int = 1,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    to: Literal["u8", "s16"] = "u8",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def copy(input: Any, *, provider: _Provider = ...) -> Any:
+    """Any value, with memory of its own."""
+
+@overload
+def copy(input: Value, **keys: Unpack[_NodeKeys]) -> Value:
+    """Any value, with memory of its own."""
 
 def count_line(
     tracks: Value,
@@ -211,6 +603,17 @@ def decode_detections(
     """The last step of `detect`: a detector's raw outputs as boxes in source pixels, best first.
 
     The parameters are those of `detect`."""
+
+def delay(
+    value: Value | Any,
+    initial: Value | Any | None = None,
+    *,
+    frames: int = 1,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A value as it was some frames ago in its stream. With `initial` it may close a loop.
+
+    It starts again when the size or format of its pictures changes."""
 
 @overload
 def depth(
@@ -405,6 +808,35 @@ def detect(
     scale: float = ...,
     mean: Sequence[float] | float = ...,
     std: Sequence[float] | float = ...,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def dilate3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """The greatest of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def dilate3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The greatest of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def dilate3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
     each: Detections | Mapping[str, Any],
     provider: _Provider = ...,
 ) -> Detections: ...
@@ -537,6 +969,79 @@ def embed(
     provider: _Provider = ...,
 ) -> Detections: ...
 @overload
+def equalize_hist(input: Image | NDArray[Any], *, provider: _Provider = ...) -> Image:
+    """Spread a u8 image's levels so that each is about equally common."""
+
+@overload
+def equalize_hist(input: Value, **keys: Unpack[_NodeKeys]) -> Value:
+    """Spread a u8 image's levels so that each is about equally common."""
+
+@overload
+def equalize_hist(
+    input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
+) -> Detections: ...
+@overload
+def erode3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """The least of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def erode3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The least of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def erode3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def fast_corners(
+    input: Image | NDArray[Any],
+    *,
+    strength_thresh: float = 20,
+    nonmax_suppression: bool = True,
+    max_corners: int | None = None,
+    provider: _Provider = ...,
+) -> Keypoints:
+    """FAST corners of a u8 image, in raster order."""
+
+@overload
+def fast_corners(
+    input: Value,
+    *,
+    strength_thresh: float = 20,
+    nonmax_suppression: bool = True,
+    max_corners: int | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """FAST corners of a u8 image, in raster order."""
+
+@overload
+def fast_corners(
+    input: Image | NDArray[Any],
+    *,
+    strength_thresh: float = 20,
+    nonmax_suppression: bool = True,
+    max_corners: int | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
 def flip(
     image: Image | NDArray[Any],
     *,
@@ -561,6 +1066,355 @@ def flip(
     axis: Literal["horizontal", "vertical", "both"] = "horizontal",
     each: Detections | Mapping[str, Any],
     provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def gaussian3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """Blur a u8 image with weights 1, 2, 1 each way, rounded down. Borders are as for `box3x3`."""
+
+@overload
+def gaussian3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Blur a u8 image with weights 1, 2, 1 each way, rounded down. Borders are as for `box3x3`."""
+
+@overload
+def gaussian3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def gaussian_blur(
+    image: Image | NDArray[Any],
+    *,
+    size: int | None = None,
+    sigma: float | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """A Gaussian blur of any size, in grey or colour, as OpenCV does it. Edges are mirrored."""
+
+@overload
+def gaussian_blur(
+    image: Value, *, size: int | None = None, sigma: float | None = None, **keys: Unpack[_NodeKeys]
+) -> Value:
+    """A Gaussian blur of any size, in grey or colour, as OpenCV does it. Edges are mirrored."""
+
+@overload
+def gaussian_blur(
+    image: Image | NDArray[Any],
+    *,
+    size: int | None = None,
+    sigma: float | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def gaussian_pyramid(
+    input: Image | NDArray[Any],
+    *,
+    levels: int = 4,
+    scale: Literal["half", "orb"] = "half",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Pyramid:
+    """A u8 image, then ever smaller blurred copies of it. Borders are as for `box3x3`."""
+
+@overload
+def gaussian_pyramid(
+    input: Value,
+    *,
+    levels: int = 4,
+    scale: Literal["half", "orb"] = "half",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A u8 image, then ever smaller blurred copies of it. Borders are as for `box3x3`."""
+
+@overload
+def gaussian_pyramid(
+    input: Image | NDArray[Any],
+    *,
+    levels: int = 4,
+    scale: Literal["half", "orb"] = "half",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def half_scale_gaussian(
+    input: Image | NDArray[Any],
+    *,
+    kernel_size: Literal[1, 3, 5] = 5,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """Blur a u8 image and halve its size, rounding up. Borders are as for `box3x3`."""
+
+@overload
+def half_scale_gaussian(
+    input: Value,
+    *,
+    kernel_size: Literal[1, 3, 5] = 5,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Blur a u8 image and halve its size, rounding up. Borders are as for `box3x3`."""
+
+@overload
+def half_scale_gaussian(
+    input: Image | NDArray[Any],
+    *,
+    kernel_size: Literal[1, 3, 5] = 5,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def harris_corners(
+    input: Image | NDArray[Any],
+    *,
+    strength_thresh: float = 1e-05,
+    min_distance: float = 5,
+    sensitivity: float = 0.04,
+    gradient_size: Literal[3, 5, 7] = 3,
+    block_size: Literal[3, 5, 7] = 3,
+    max_corners: int | None = None,
+    provider: _Provider = ...,
+) -> Keypoints:
+    """Harris corners of a u8 image, strongest first."""
+
+@overload
+def harris_corners(
+    input: Value,
+    *,
+    strength_thresh: float = 1e-05,
+    min_distance: float = 5,
+    sensitivity: float = 0.04,
+    gradient_size: Literal[3, 5, 7] = 3,
+    block_size: Literal[3, 5, 7] = 3,
+    max_corners: int | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Harris corners of a u8 image, strongest first."""
+
+@overload
+def harris_corners(
+    input: Image | NDArray[Any],
+    *,
+    strength_thresh: float = 1e-05,
+    min_distance: float = 5,
+    sensitivity: float = 0.04,
+    gradient_size: Literal[3, 5, 7] = 3,
+    block_size: Literal[3, 5, 7] = 3,
+    max_corners: int | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def histogram(
+    input: Image | NDArray[Any],
+    *,
+    num_bins: int = 256,
+    offset: int = 0,
+    range: int = 256,
+    provider: _Provider = ...,
+) -> Distribution:
+    """Count a u8 image's valid pixels in equal bins, over the `range` levels from `offset`."""
+
+@overload
+def histogram(
+    input: Value,
+    *,
+    num_bins: int = 256,
+    offset: int = 0,
+    range: int = 256,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Count a u8 image's valid pixels in equal bins, over the `range` levels from `offset`."""
+
+@overload
+def histogram(
+    input: Image | NDArray[Any],
+    *,
+    num_bins: int = 256,
+    offset: int = 0,
+    range: int = 256,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def hog_cells(
+    input: Image | NDArray[Any],
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    provider: _Provider = ...,
+) -> Any:
+    """For each whole cell of a u8 image, its mean gradient, and that split among directions.
+
+    Both are s16: `(rows, columns)` and `(rows, columns, num_bins)`. The bins go all the way round."""
+
+@overload
+def hog_cells(
+    input: Value,
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    **keys: Unpack[_NodeKeys],
+) -> Any:
+    """For each whole cell of a u8 image, its mean gradient, and that split among directions.
+
+    Both are s16: `(rows, columns)` and `(rows, columns, num_bins)`. The bins go all the way round."""
+
+@overload
+def hog_cells(
+    input: Image | NDArray[Any],
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def hog_features(
+    input: Image | NDArray[Any],
+    magnitudes: Tensor | NDArray[Any],
+    bins: Tensor | NDArray[Any],
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    block_width: int = 16,
+    block_height: int = 16,
+    block_stride: int = 8,
+    window_width: int = 64,
+    window_height: int = 128,
+    window_stride: int = 8,
+    threshold: float = 0.2,
+    provider: _Provider = ...,
+) -> Tensor:
+    """A q78 descriptor for each window, `(rows, columns, features)`, from `hog_cells`.
+
+    Sizes are in pixels. Each block is normalised, capped at `threshold`, and normalised again."""
+
+@overload
+def hog_features(
+    input: Value | Image | NDArray[Any],
+    magnitudes: Value | Tensor | NDArray[Any],
+    bins: Value | Tensor | NDArray[Any],
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    block_width: int = 16,
+    block_height: int = 16,
+    block_stride: int = 8,
+    window_width: int = 64,
+    window_height: int = 128,
+    window_stride: int = 8,
+    threshold: float = 0.2,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A q78 descriptor for each window, `(rows, columns, features)`, from `hog_cells`.
+
+    Sizes are in pixels. Each block is normalised, capped at `threshold`, and normalised again."""
+
+@overload
+def hog_features(
+    input: Image | NDArray[Any],
+    magnitudes: Tensor | NDArray[Any],
+    bins: Tensor | NDArray[Any],
+    *,
+    cell_width: int = 8,
+    cell_height: int = 8,
+    num_bins: int = 9,
+    block_width: int = 16,
+    block_height: int = 16,
+    block_stride: int = 8,
+    window_width: int = 64,
+    window_height: int = 128,
+    window_stride: int = 8,
+    threshold: float = 0.2,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def hough_lines_p(
+    input: Image | NDArray[Any],
+    *,
+    rho: float = 1.0,
+    theta: float = 0.017453292519943295,
+    threshold: int = 50,
+    line_length: int = 30,
+    line_gap: int = 5,
+    theta_min: float = 0.0,
+    theta_max: float = 3.141592653589793,
+    provider: _Provider = ...,
+) -> Lines:
+    """Straight segments among the pixels of a u8 image that are not 0."""
+
+@overload
+def hough_lines_p(
+    input: Value,
+    *,
+    rho: float = 1.0,
+    theta: float = 0.017453292519943295,
+    threshold: int = 50,
+    line_length: int = 30,
+    line_gap: int = 5,
+    theta_min: float = 0.0,
+    theta_max: float = 3.141592653589793,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Straight segments among the pixels of a u8 image that are not 0."""
+
+@overload
+def hough_lines_p(
+    input: Image | NDArray[Any],
+    *,
+    rho: float = 1.0,
+    theta: float = 0.017453292519943295,
+    threshold: int = 50,
+    line_length: int = 30,
+    line_gap: int = 5,
+    theta_min: float = 0.0,
+    theta_max: float = 3.141592653589793,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def hsv(image: Image | NDArray[Any], *, provider: _Provider = ...) -> Any:
+    """Hue, saturation and value as three u8 images. As in OpenCV, hue is in steps of 2 degrees."""
+
+@overload
+def hsv(image: Value, **keys: Unpack[_NodeKeys]) -> Any:
+    """Hue, saturation and value as three u8 images. As in OpenCV, hue is in steps of 2 degrees."""
+
+@overload
+def hsv(
+    image: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
 ) -> Detections: ...
 @overload
 def image_to_image(
@@ -733,6 +1587,248 @@ def infer(
     Inputs are cast within their kind (float32 to float16, say). A batch that a fixed-batch model
     does not take is split and padded. Outputs keep the first input's way back to the source frame."""
 
+@overload
+def integral_image(input: Image | NDArray[Any], *, provider: _Provider = ...) -> Image:
+    """At each pixel of a u8 image, the u32 sum of the rectangle from the top left to it."""
+
+@overload
+def integral_image(input: Value, **keys: Unpack[_NodeKeys]) -> Value:
+    """At each pixel of a u8 image, the u32 sum of the rectangle from the top left to it."""
+
+@overload
+def integral_image(
+    input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
+) -> Detections: ...
+@overload
+def item(values: Pyramid | list[Any], *, index: int = 0, provider: _Provider = ...) -> Any:
+    """One level of a pyramid, or one value of a list."""
+
+@overload
+def item(values: Value, *, index: int = 0, **keys: Unpack[_NodeKeys]) -> Value:
+    """One level of a pyramid, or one value of a list."""
+
+@overload
+def laplacian_pyramid(
+    input: Image | NDArray[Any],
+    *,
+    levels: int = 3,
+    border: Literal["undefined", "replicate"] = "undefined",
+    provider: _Provider = ...,
+) -> Any:
+    """The s16 detail that each halving of a u8 image loses, and the small image that is left."""
+
+@overload
+def laplacian_pyramid(
+    input: Value,
+    *,
+    levels: int = 3,
+    border: Literal["undefined", "replicate"] = "undefined",
+    **keys: Unpack[_NodeKeys],
+) -> Any:
+    """The s16 detail that each halving of a u8 image loses, and the small image that is left."""
+
+@overload
+def laplacian_pyramid(
+    input: Image | NDArray[Any],
+    *,
+    levels: int = 3,
+    border: Literal["undefined", "replicate"] = "undefined",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def laplacian_reconstruct(
+    laplacian: Pyramid,
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate"] = "undefined",
+    provider: _Provider = ...,
+) -> Image:
+    """The u8 image that `laplacian_pyramid` took apart."""
+
+@overload
+def laplacian_reconstruct(
+    laplacian: Value | Pyramid,
+    input: Value | Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate"] = "undefined",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The u8 image that `laplacian_pyramid` took apart."""
+
+@overload
+def lbp(
+    input: Image | NDArray[Any],
+    *,
+    format: Literal["lbp", "mlbp", "ulbp"] = "lbp",
+    kernel_size: Literal[3, 5] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """Local binary patterns of a u8 image: a bit for each neighbour, clockwise from the top left."""
+
+@overload
+def lbp(
+    input: Value,
+    *,
+    format: Literal["lbp", "mlbp", "ulbp"] = "lbp",
+    kernel_size: Literal[3, 5] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Local binary patterns of a u8 image: a bit for each neighbour, clockwise from the top left."""
+
+@overload
+def lbp(
+    input: Image | NDArray[Any],
+    *,
+    format: Literal["lbp", "mlbp", "ulbp"] = "lbp",
+    kernel_size: Literal[3, 5] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def magnitude(
+    grad_x: Image | NDArray[Any], grad_y: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """The length of each s16 gradient, rounded and saturated to s16."""
+
+@overload
+def magnitude(
+    grad_x: Value | Image | NDArray[Any],
+    grad_y: Value | Image | NDArray[Any],
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The length of each s16 gradient, rounded and saturated to s16."""
+
+@overload
+def magnitude(
+    grad_x: Image | NDArray[Any],
+    grad_y: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def match_template(
+    input: Image | NDArray[Any],
+    template: Image | Tensor | NDArray[Any],
+    *,
+    method: Literal["l2", "l1", "hamming", "ccorr", "l2_norm", "ccorr_norm"] = "l2",
+    provider: _Provider = ...,
+) -> Image:
+    """How well a template matches a u8 image with its corner at each pixel, saturated to s16."""
+
+@overload
+def match_template(
+    input: Value | Image | NDArray[Any],
+    template: Value | Image | Tensor | NDArray[Any],
+    *,
+    method: Literal["l2", "l1", "hamming", "ccorr", "l2_norm", "ccorr_norm"] = "l2",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """How well a template matches a u8 image with its corner at each pixel, saturated to s16."""
+
+@overload
+def match_template(
+    input: Image | NDArray[Any],
+    template: Image | Tensor | NDArray[Any],
+    *,
+    method: Literal["l2", "l1", "hamming", "ccorr", "l2_norm", "ccorr_norm"] = "l2",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def max(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """The larger of two u8 or two s16 images at each pixel."""
+
+@overload
+def max(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """The larger of two u8 or two s16 images at each pixel."""
+
+@overload
+def max(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def mean_std_dev(input: Image | NDArray[Any], *, provider: _Provider = ...) -> Any:
+    """The mean and the population standard deviation of a u8 image's valid pixels."""
+
+@overload
+def mean_std_dev(input: Value, **keys: Unpack[_NodeKeys]) -> Any:
+    """The mean and the population standard deviation of a u8 image's valid pixels."""
+
+@overload
+def mean_std_dev(
+    input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
+) -> Detections: ...
+@overload
+def median3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """The median of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def median3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The median of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
+
+@overload
+def median3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def min(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """The smaller of two u8 or two s16 images at each pixel."""
+
+@overload
+def min(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """The smaller of two u8 or two s16 images at each pixel."""
+
+@overload
+def min(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def min_max_loc(input: Image | NDArray[Any], *, provider: _Provider = ...) -> Any:
+    """A u8 or s16 image's least and greatest valid level, the x and y of each, and their counts."""
+
+@overload
+def min_max_loc(input: Value, **keys: Unpack[_NodeKeys]) -> Any:
+    """A u8 or s16 image's least and greatest valid level, the x and y of each, and their counts."""
+
+@overload
+def min_max_loc(
+    input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
+) -> Detections: ...
 def motion(
     image: Value,
     *,
@@ -746,6 +1842,188 @@ def motion(
     So a slow change adds up until it counts, and a result that `when` holds is never far out of
     date. It compares brightness only, on a grid 160 cells across. It is meant for fixed cameras."""
 
+@overload
+def multiply(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    scale: float = 1.0,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    rounding: Literal["to_zero", "to_nearest_even"] = "to_zero",
+    to: Literal["u8", "s16"] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """The product of two images, times `scale`. Formats and other parameters are as for `add`."""
+
+@overload
+def multiply(
+    in1: Value | Image | NDArray[Any],
+    in2: Value | Image | NDArray[Any],
+    *,
+    scale: float = 1.0,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    rounding: Literal["to_zero", "to_nearest_even"] = "to_zero",
+    to: Literal["u8", "s16"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The product of two images, times `scale`. Formats and other parameters are as for `add`."""
+
+@overload
+def multiply(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    scale: float = 1.0,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    rounding: Literal["to_zero", "to_nearest_even"] = "to_zero",
+    to: Literal["u8", "s16"] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def non_linear_filter(
+    input: Image | NDArray[Any],
+    mask: Tensor | NDArray[Any] | None = None,
+    *,
+    function: Literal["median", "min", "max"] = "median",
+    pattern: Literal["box", "cross", "disk", "other"] = "box",
+    mask_size: Literal[3, 5, 7, 9] = 3,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """The median, least or greatest pixel of a u8 image under a mask. Borders are as for `box3x3`."""
+
+@overload
+def non_linear_filter(
+    input: Value | Image | NDArray[Any],
+    mask: Value | Tensor | NDArray[Any] | None = None,
+    *,
+    function: Literal["median", "min", "max"] = "median",
+    pattern: Literal["box", "cross", "disk", "other"] = "box",
+    mask_size: Literal[3, 5, 7, 9] = 3,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The median, least or greatest pixel of a u8 image under a mask. Borders are as for `box3x3`."""
+
+@overload
+def non_linear_filter(
+    input: Image | NDArray[Any],
+    mask: Tensor | NDArray[Any] | None = None,
+    *,
+    function: Literal["median", "min", "max"] = "median",
+    pattern: Literal["box", "cross", "disk", "other"] = "box",
+    mask_size: Literal[3, 5, 7, 9] = 3,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def non_max_suppression(
+    input: Image | NDArray[Any],
+    mask: Image | NDArray[Any] | None = None,
+    *,
+    win_size: int = 3,
+    provider: _Provider = ...,
+) -> Image:
+    """Keep a u8 or s16 image's pixels that are highest in their window, or last of a tie.
+
+    The others become 0, or -32768 in s16."""
+
+@overload
+def non_max_suppression(
+    input: Value | Image | NDArray[Any],
+    mask: Value | Image | NDArray[Any] | None = None,
+    *,
+    win_size: int = 3,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Keep a u8 or s16 image's pixels that are highest in their window, or last of a tie.
+
+    The others become 0, or -32768 in s16."""
+
+@overload
+def non_max_suppression(
+    input: Image | NDArray[Any],
+    mask: Image | NDArray[Any] | None = None,
+    *,
+    win_size: int = 3,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def not_(input: Image | NDArray[Any], *, provider: _Provider = ...) -> Image:
+    """255 less each pixel of a u8 image. In Python it is `not_`."""
+
+@overload
+def not_(input: Value, **keys: Unpack[_NodeKeys]) -> Value:
+    """255 less each pixel of a u8 image. In Python it is `not_`."""
+
+@overload
+def not_(
+    input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
+) -> Detections: ...
+@overload
+def optical_flow_pyr_lk(
+    old_images: Pyramid,
+    new_images: Pyramid,
+    old_points: Tensor | NDArray[Any],
+    new_points_estimates: Tensor | NDArray[Any] | None = None,
+    *,
+    termination: Literal["both", "iterations", "epsilon"] = "both",
+    epsilon: float = 0.01,
+    num_iterations: int = 30,
+    use_initial_estimate: bool = False,
+    window_dimension: int = 15,
+    subpixel: bool = False,
+    provider: _Provider = ...,
+) -> Keypoints:
+    """Follow keypoints from one u8 pyramid to the next, by Lucas and Kanade's method.
+
+    Every point keeps its row. One that is lost has a tracking status of 0, and stays lost."""
+
+@overload
+def optical_flow_pyr_lk(
+    old_images: Value | Pyramid,
+    new_images: Value | Pyramid,
+    old_points: Value | Tensor | NDArray[Any],
+    new_points_estimates: Value | Tensor | NDArray[Any] | None = None,
+    *,
+    termination: Literal["both", "iterations", "epsilon"] = "both",
+    epsilon: float = 0.01,
+    num_iterations: int = 30,
+    use_initial_estimate: bool = False,
+    window_dimension: int = 15,
+    subpixel: bool = False,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Follow keypoints from one u8 pyramid to the next, by Lucas and Kanade's method.
+
+    Every point keeps its row. One that is lost has a tracking status of 0, and stays lost."""
+
+@overload
+def or_(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """Bitwise OR of two u8 images. In Python it is `or_`."""
+
+@overload
+def or_(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """Bitwise OR of two u8 images. In Python it is `or_`."""
+
+@overload
+def or_(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
 @overload
 def pad(
     image: Image | NDArray[Any],
@@ -781,6 +2059,28 @@ def pad(
     right: int = 0,
     bottom: int = 0,
     fill: Sequence[float] | float = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def phase(
+    grad_x: Image | NDArray[Any], grad_y: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """The direction of each s16 gradient as u8: 0 is rightwards, 64 downwards."""
+
+@overload
+def phase(
+    grad_x: Value | Image | NDArray[Any],
+    grad_y: Value | Image | NDArray[Any],
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The direction of each s16 gradient as u8: 0 is rightwards, 64 downwards."""
+
+@overload
+def phase(
+    grad_x: Image | NDArray[Any],
+    grad_y: Image | NDArray[Any],
+    *,
     each: Detections | Mapping[str, Any],
     provider: _Provider = ...,
 ) -> Detections: ...
@@ -826,6 +2126,44 @@ def redact(
     provider: _Provider = ...,
 ) -> Detections: ...
 @overload
+def remap(
+    input: Image | NDArray[Any],
+    table: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """Each output pixel from the input's position that a table gives. Otherwise as `warp_affine`."""
+
+@overload
+def remap(
+    input: Value | Image | NDArray[Any],
+    table: Value | Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Each output pixel from the input's position that a table gives. Otherwise as `warp_affine`."""
+
+@overload
+def remap(
+    input: Image | NDArray[Any],
+    table: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
 def resize(
     image: Image | NDArray[Any],
     *,
@@ -854,6 +2192,122 @@ def resize(
     size: Sequence[int] | int | None = None,
     factor: float | None = None,
     interpolation: Literal["nearest", "bilinear", "bicubic", "area", "lanczos"] = "bilinear",
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def rotate(
+    image: Image | NDArray[Any],
+    *,
+    degrees: Literal[90, 180, 270, -90] = 90,
+    provider: _Provider = ...,
+) -> Image:
+    """Turn an image clockwise by right angles. For other angles there is `warp_affine`."""
+
+@overload
+def rotate(
+    image: Value, *, degrees: Literal[90, 180, 270, -90] = 90, **keys: Unpack[_NodeKeys]
+) -> Value:
+    """Turn an image clockwise by right angles. For other angles there is `warp_affine`."""
+
+@overload
+def rotate(
+    image: Image | NDArray[Any],
+    *,
+    degrees: Literal[90, 180, 270, -90] = 90,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def scalar_operation(
+    a: Tensor | float | NDArray[Any],
+    b: Tensor | float | NDArray[Any],
+    *,
+    operation: Literal[
+        "and",
+        "or",
+        "xor",
+        "nand",
+        "equal",
+        "notequal",
+        "less",
+        "lesseq",
+        "greater",
+        "greatereq",
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "modulus",
+        "min",
+        "max",
+    ] = "add",
+    to: Literal["u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64"] | None = None,
+    provider: _Provider = ...,
+) -> Any:
+    """Logic, comparison or arithmetic on two single values. Whole numbers divide as in C."""
+
+@overload
+def scalar_operation(
+    a: Value | Tensor | float | NDArray[Any],
+    b: Value | Tensor | float | NDArray[Any],
+    *,
+    operation: Literal[
+        "and",
+        "or",
+        "xor",
+        "nand",
+        "equal",
+        "notequal",
+        "less",
+        "lesseq",
+        "greater",
+        "greatereq",
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "modulus",
+        "min",
+        "max",
+    ] = "add",
+    to: Literal["u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Logic, comparison or arithmetic on two single values. Whole numbers divide as in C."""
+
+@overload
+def scale_image(
+    input: Image | NDArray[Any],
+    *,
+    size: Sequence[int] | int,
+    interpolation: Literal["nearest", "bilinear", "area"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """Stretch an image to `size`. Borders are as for `box3x3`. YUV becomes RGB."""
+
+@overload
+def scale_image(
+    input: Value,
+    *,
+    size: Sequence[int] | int,
+    interpolation: Literal["nearest", "bilinear", "area"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Stretch an image to `size`. Borders are as for `box3x3`. YUV becomes RGB."""
+
+@overload
+def scale_image(
+    input: Image | NDArray[Any],
+    *,
+    size: Sequence[int] | int,
+    interpolation: Literal["nearest", "bilinear", "area"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
     each: Detections | Mapping[str, Any],
     provider: _Provider = ...,
 ) -> Detections: ...
@@ -946,6 +2400,236 @@ def segment(
     provider: _Provider = ...,
 ) -> Detections: ...
 @overload
+def select(
+    condition: bool | Tensor | NDArray[Any],
+    true_value: Any,
+    false_value: Any,
+    *,
+    provider: _Provider = ...,
+) -> Any:
+    """One of two values of a kind. Both are computed; to spare the work, use `when`."""
+
+@overload
+def select(
+    condition: Value | bool | Tensor | NDArray[Any],
+    true_value: Value | Any,
+    false_value: Value | Any,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """One of two values of a kind. Both are computed; to spare the work, use `when`."""
+
+@overload
+def sobel3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Any:
+    """A u8 image's s16 gradients: right less left, bottom less top. Borders are as for `box3x3`."""
+
+@overload
+def sobel3x3(
+    input: Value,
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Any:
+    """A u8 image's s16 gradients: right less left, bottom less top. Borders are as for `box3x3`."""
+
+@overload
+def sobel3x3(
+    input: Image | NDArray[Any],
+    *,
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def subtract(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """`in1` less `in2`. Formats and parameters are as for `add`."""
+
+@overload
+def subtract(
+    in1: Value | Image | NDArray[Any],
+    in2: Value | Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """`in1` less `in2`. Formats and parameters are as for `add`."""
+
+@overload
+def subtract(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    to: Literal["u8", "s16"] | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def table_lookup(
+    input: Image | NDArray[Any], lut: Tensor | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """Replace each level of a u8 or s16 image by its entry in a table."""
+
+@overload
+def table_lookup(
+    input: Value | Image | NDArray[Any],
+    lut: Value | Tensor | NDArray[Any],
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Replace each level of a u8 or s16 image by its entry in a table."""
+
+@overload
+def table_lookup(
+    input: Image | NDArray[Any],
+    lut: Tensor | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def tensor_add(
+    input1: Tensor | NDArray[Any],
+    input2: Tensor | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    provider: _Provider = ...,
+) -> Tensor:
+    """The sum of two tensors of one format: u8, s8 or q78. Axes of size 1 are repeated."""
+
+@overload
+def tensor_add(
+    input1: Value | Tensor | NDArray[Any],
+    input2: Value | Tensor | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The sum of two tensors of one format: u8, s8 or q78. Axes of size 1 are repeated."""
+
+@overload
+def tensor_convert_depth(
+    input: Tensor | NDArray[Any],
+    *,
+    to: Literal["u8", "s8", "q78", "f32"] = "q78",
+    policy: Literal["saturate", "wrap"] = "saturate",
+    norm: float = 1.0,
+    offset: float = 0.0,
+    provider: _Provider = ...,
+) -> Tensor:
+    """`(value - offset) / norm` in another format, rounded towards zero. It reads any numbers."""
+
+@overload
+def tensor_convert_depth(
+    input: Value,
+    *,
+    to: Literal["u8", "s8", "q78", "f32"] = "q78",
+    policy: Literal["saturate", "wrap"] = "saturate",
+    norm: float = 1.0,
+    offset: float = 0.0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """`(value - offset) / norm` in another format, rounded towards zero. It reads any numbers."""
+
+@overload
+def tensor_matrix_multiply(
+    input1: Tensor | NDArray[Any],
+    input2: Tensor | NDArray[Any],
+    input3: Tensor | NDArray[Any] | None = None,
+    *,
+    transpose_input1: bool = False,
+    transpose_input2: bool = False,
+    transpose_input3: bool = False,
+    provider: _Provider = ...,
+) -> Tensor:
+    """`input1 @ input2 + input3`, saturated, for matrices of one format: u8, s8 or q78."""
+
+@overload
+def tensor_matrix_multiply(
+    input1: Value | Tensor | NDArray[Any],
+    input2: Value | Tensor | NDArray[Any],
+    input3: Value | Tensor | NDArray[Any] | None = None,
+    *,
+    transpose_input1: bool = False,
+    transpose_input2: bool = False,
+    transpose_input3: bool = False,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """`input1 @ input2 + input3`, saturated, for matrices of one format: u8, s8 or q78."""
+
+@overload
+def tensor_multiply(
+    input1: Tensor | NDArray[Any],
+    input2: Tensor | NDArray[Any],
+    *,
+    scale: float = 1.0,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    rounding: Literal["to_zero", "to_nearest_even"] = "to_zero",
+    provider: _Provider = ...,
+) -> Tensor:
+    """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
+
+@overload
+def tensor_multiply(
+    input1: Value | Tensor | NDArray[Any],
+    input2: Value | Tensor | NDArray[Any],
+    *,
+    scale: float = 1.0,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    rounding: Literal["to_zero", "to_nearest_even"] = "to_zero",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
+
+@overload
+def tensor_subtract(
+    input1: Tensor | NDArray[Any],
+    input2: Tensor | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    provider: _Provider = ...,
+) -> Tensor:
+    """`input1` less `input2`. Formats and shapes are as for `tensor_add`."""
+
+@overload
+def tensor_subtract(
+    input1: Value | Tensor | NDArray[Any],
+    input2: Value | Tensor | NDArray[Any],
+    *,
+    policy: Literal["saturate", "wrap"] = "saturate",
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """`input1` less `input2`. Formats and shapes are as for `tensor_add`."""
+
+@overload
+def tensor_table_lookup(
+    input: Tensor | NDArray[Any], lut: Tensor | NDArray[Any], *, provider: _Provider = ...
+) -> Tensor:
+    """As `table_lookup`, for a u8 or q78 tensor. A q78 value counts by its 256ths."""
+
+@overload
+def tensor_table_lookup(
+    input: Value | Tensor | NDArray[Any],
+    lut: Value | Tensor | NDArray[Any],
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """As `table_lookup`, for a u8 or q78 tensor. A q78 value counts by its 256ths."""
+
+@overload
 def tensor_to_image(
     tensor: Tensor | NDArray[Any],
     *,
@@ -979,6 +2663,63 @@ def tensor_to_image(
     What is not given is taken from the `image_to_tensor` upstream, through a model too. Giving any
     of `scale`, `mean` and `std` sets the others to 1, 0 and 1."""
 
+@overload
+def tensor_transpose(
+    input: Tensor | NDArray[Any],
+    *,
+    dimension1: int = 0,
+    dimension2: int = 1,
+    provider: _Provider = ...,
+) -> Tensor:
+    """Swap two dimensions of any tensor. They count as OpenVX's do: 0 is NumPy's last axis."""
+
+@overload
+def tensor_transpose(
+    input: Value, *, dimension1: int = 0, dimension2: int = 1, **keys: Unpack[_NodeKeys]
+) -> Value:
+    """Swap two dimensions of any tensor. They count as OpenVX's do: 0 is NumPy's last axis."""
+
+@overload
+def threshold(
+    input: Image | NDArray[Any],
+    *,
+    type: Literal["binary", "range"] | None = None,
+    value: int | None = None,
+    lower: int | None = None,
+    upper: int | None = None,
+    true_value: int = 255,
+    false_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """A u8 mask of the pixels of a u8 or s16 image that are above a level, or within a range."""
+
+@overload
+def threshold(
+    input: Value,
+    *,
+    type: Literal["binary", "range"] | None = None,
+    value: int | None = None,
+    lower: int | None = None,
+    upper: int | None = None,
+    true_value: int = 255,
+    false_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A u8 mask of the pixels of a u8 or s16 image that are above a level, or within a range."""
+
+@overload
+def threshold(
+    input: Image | NDArray[Any],
+    *,
+    type: Literal["binary", "range"] | None = None,
+    value: int | None = None,
+    lower: int | None = None,
+    upper: int | None = None,
+    true_value: int = 255,
+    false_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
 @overload
 def top_k(
     scores: Tensor | NDArray[Any],
@@ -1014,3 +2755,167 @@ def track(
     A row's id is -1 while its track is unconfirmed, and on a frame where it both scores poorly and
     fits its track poorly. Motion is modelled in seconds, so frames may be dropped, skipped or
     unevenly spaced. Objects are told apart by position, size and class only."""
+
+@overload
+def uniform(
+    like: Image | NDArray[Any] | None = None,
+    *,
+    value: Sequence[float] | float = 0,
+    format: Literal[
+        "u8", "u16", "s16", "u32", "s32", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4"
+    ] = "u8",
+    size: Sequence[int] | int | None = None,
+    provider: _Provider = ...,
+) -> Image:
+    """An image of one colour, as an operand or a first value. It takes no memory."""
+
+@overload
+def uniform(
+    like: Value | None = None,
+    *,
+    value: Sequence[float] | float = 0,
+    format: Literal[
+        "u8", "u16", "s16", "u32", "s32", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4"
+    ] = "u8",
+    size: Sequence[int] | int | None = None,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """An image of one colour, as an operand or a first value. It takes no memory."""
+
+@overload
+def uniform(
+    like: Image | NDArray[Any] | None = None,
+    *,
+    value: Sequence[float] | float = 0,
+    format: Literal[
+        "u8", "u16", "s16", "u32", "s32", "rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4"
+    ] = "u8",
+    size: Sequence[int] | int | None = None,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def warp_affine(
+    input: Image | NDArray[Any],
+    matrix: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """Each output pixel from the input's position `[x, y, 1] @ matrix`. YUV becomes RGB."""
+
+@overload
+def warp_affine(
+    input: Value | Image | NDArray[Any],
+    matrix: Value | Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """Each output pixel from the input's position `[x, y, 1] @ matrix`. YUV becomes RGB."""
+
+@overload
+def warp_affine(
+    input: Image | NDArray[Any],
+    matrix: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def warp_perspective(
+    input: Image | NDArray[Any],
+    matrix: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    provider: _Provider = ...,
+) -> Image:
+    """As `warp_affine`, with the position divided by its third component."""
+
+@overload
+def warp_perspective(
+    input: Value | Image | NDArray[Any],
+    matrix: Value | Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """As `warp_affine`, with the position divided by its third component."""
+
+@overload
+def warp_perspective(
+    input: Image | NDArray[Any],
+    matrix: Tensor | NDArray[Any],
+    *,
+    size: Sequence[int] | int | None = None,
+    interpolation: Literal["nearest", "bilinear"] = "bilinear",
+    border: Literal["undefined", "replicate", "constant"] = "undefined",
+    border_value: int = 0,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def weighted_average(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    alpha: float = 0.5,
+    provider: _Provider = ...,
+) -> Image:
+    """`alpha * in1 + (1 - alpha) * in2` for u8 images, in float32 and rounded down."""
+
+@overload
+def weighted_average(
+    in1: Value | Image | NDArray[Any],
+    in2: Value | Image | NDArray[Any],
+    *,
+    alpha: float = 0.5,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """`alpha * in1 + (1 - alpha) * in2` for u8 images, in float32 and rounded down."""
+
+@overload
+def weighted_average(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    alpha: float = 0.5,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...
+@overload
+def xor(
+    in1: Image | NDArray[Any], in2: Image | NDArray[Any], *, provider: _Provider = ...
+) -> Image:
+    """Bitwise exclusive OR of two u8 images."""
+
+@overload
+def xor(
+    in1: Value | Image | NDArray[Any], in2: Value | Image | NDArray[Any], **keys: Unpack[_NodeKeys]
+) -> Value:
+    """Bitwise exclusive OR of two u8 images."""
+
+@overload
+def xor(
+    in1: Image | NDArray[Any],
+    in2: Image | NDArray[Any],
+    *,
+    each: Detections | Mapping[str, Any],
+    provider: _Provider = ...,
+) -> Detections: ...

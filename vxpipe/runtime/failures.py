@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from vxpipe.errors import Error, NodeError, Problem
+from vxpipe.errors import Abandon, Error, NodeError, Problem
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
 
@@ -15,6 +15,8 @@ from vxpipe.media.sinks.writer import Stamp
 def blaming(step: Step, stamp: Stamp) -> Iterator[None]:
     try:
         yield
+    except Abandon:
+        raise
     except Exception as error:
         subject = f"node '{step.name}' failed on frame {stamp.frame} of {stamp.source}"
         raise NodeError(

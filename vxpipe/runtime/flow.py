@@ -5,12 +5,12 @@ from __future__ import annotations
 import atexit
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from vxpipe.errors import InputError
+from vxpipe.errors import Abandon, InputError
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler
@@ -26,7 +26,7 @@ class _Ended:
     error: InputError | None
 
 
-_Task: TypeAlias = Callable[[], Computed | _Ended]
+_Task: TypeAlias = Callable[[], Computed | _Ended | None]
 
 
 class Flow:
@@ -34,13 +34,14 @@ class Flow:
 
     def __init__(
         self,
-        plan: Plan,
+        current_plan: Callable[[], Plan],
         streams: Sequence[Stream],
         workers: int,
         max_frames: int | None = None,
         stopping: threading.Event | None = None,
     ) -> None:
-        self._plan = plan
+        self._current_plan = current_plan
+        self.abandoned = 0
         self._streams = streams
         self._max_frames = max_frames
         self._stopping = stopping or threading.Event()
@@ -48,13 +49,16 @@ class Flow:
         self._workers = threading.Semaphore(workers)
         # A frame that `every` skips waits for the result that it holds. Spare threads do that
         # waiting, so that the workers can go on to the next frames that have real work.
-        threads = workers * min(plan.stride, _MAX_FRAMES_PER_WORKER)
+        threads = workers * min(current_plan().stride, _MAX_FRAMES_PER_WORKER)
         self._scheduler = Scheduler(self._tasks(), threads, self._stopping)
 
     def __iter__(self) -> Iterator[Computed | InputError]:
         """Every frame in order, and after a stream's last frame its error, if it had one."""
         atexit.register(self.close)  # for an iterator that is still held when the program ends
         for event in self._scheduler.results():
+            if event is None:
+                self.abandoned += 1
+                continue
             if isinstance(event, Computed):
                 yield event
                 continue
@@ -73,14 +77,15 @@ class Flow:
     def _tasks(self) -> Generator[_Task]:
         count = 0
         for stream in self._streams:
-            state, failure = StreamState(self._plan.steps, self._workers), None
+            state, failure = StreamState(self._workers), None
             self._states.add(state)
             try:
                 with closing(stream.frames()) as frames:
                     for frame, values in frames:
-                        turn = state.next_turn()
+                        plan = self._current_plan()
+                        turn = state.next_turn(plan.stateful)
                         stamp = Stamp(stream.leader.name, turn.frame, frame.time, frame.traits)
-                        yield partial(self._compute, values, stamp, turn)
+                        yield partial(self._compute, plan, values, stamp, turn)
                         count += 1
                         if count == self._max_frames:
                             return
@@ -88,6 +93,9 @@ class Flow:
                 failure = error.with_traceback(None)  # which would keep a decoder alive
             yield partial(_Ended, state, failure)
 
-    def _compute(self, values: dict[str, Any], stamp: Stamp, turn: Turn) -> Computed:
-        with self._workers:
-            return self._plan.run(values, stamp, turn, self._stopping)
+    def _compute(
+        self, plan: Plan, values: dict[str, Any], stamp: Stamp, turn: Turn
+    ) -> Computed | None:
+        with self._workers, suppress(Abandon):
+            return plan.run(values, stamp, turn, self._stopping)
+        return None

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from numbers import Real
 from time import perf_counter
 from typing import Any, Self, TypeAlias
@@ -16,7 +17,7 @@ from typing import Any, Self, TypeAlias
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType
 from vxpipe.data.values import owned, snapshot
-from vxpipe.errors import Error, GraphError, InputError, Mismatch, show
+from vxpipe.errors import Error, GraphError, InputError, Mismatch, show, suggest
 from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.signature import Port
@@ -26,9 +27,10 @@ from vxpipe.inference.providers import parse_provider
 from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import DEFAULT_RATE, DamagedInput
 from vxpipe.media.sinks.writer import Stamp
+from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.flow import Flow
 from vxpipe.runtime.job import Job, open_streams, plan_job, with_sinks
-from vxpipe.runtime.plan import Computed, Plan
+from vxpipe.runtime.plan import Computed, Plan, Watch
 from vxpipe.runtime.result import Report, Result
 from vxpipe.runtime.sessions import Sessions
 from vxpipe.runtime.state import StreamState
@@ -60,7 +62,9 @@ class Pipeline:
             self._program.steps_for(self._program.outputs.values())
         )
         self._kinds = {name: declared.kind or Image for name, declared in graph.inputs.items()}
-        self._call_plan: Plan | None = None
+        self._plans: dict[tuple[object, ...], Plan] = {}
+        self._watches: list[Watch] = []
+        self._changing = threading.RLock()
         self._call_states: dict[str | None, StreamState] = {}
         self._flows: weakref.WeakSet[Flow] = weakref.WeakSet()
         self._is_closed = False
@@ -103,18 +107,48 @@ class Pipeline:
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise Mismatch("seconds", show(time), about="time")
         values = {port.name: read_value(data, self._kinds[port.name]) for port, data in pairs}
-        plan = self._call_plan = self._call_plan or self._plan(self._program.outputs, workers=1)
-        if plan.has_state:  # an op may keep this frame, and the caller refill its buffer
+        plan = self._plan(self._program.outputs, workers=1)
+        if plan.stateful:  # an op may keep this frame, and the caller refill its buffer
             values = {name: snapshot(value) for name, value in values.items()}
-        state = self._call_states.get(stream) or self._call_states.setdefault(
-            stream, StreamState(plan.steps)
-        )
+        state = self._call_states.get(stream) or self._call_states.setdefault(stream, StreamState())
         source = _default_name([data for _, data in pairs]) if stream is None else stream
-        turn = state.next_turn()
+        turn = state.next_turn(plan.stateful)
         stamp = Stamp(
             source, turn.frame, turn.frame / DEFAULT_RATE if time is None else float(time)
         )
         return _result(plan.run(values, stamp, turn))
+
+    def set(self, changes: Mapping[str, Any] | None = None, /, **params: Any) -> None:
+        """Change parameters from the next frame that starts on, in running streams too.
+
+        Models stay loaded, and nodes keep their state unless their own parameters change. If the
+        result would be wrong, it raises `vx.GraphError` and nothing changes.
+
+        Args:
+            changes: By the name of one of the file's params, or by `node.parameter`.
+        """
+        with self._changing:
+            graph = with_changes(self._graph, {**(changes or {}), **params})
+            program, problems = verify(graph)
+            if problems:
+                raise GraphError(problems)
+            if program.values != self._program.values:
+                raise Error("that would change which steps a node has", "compile the graph again")
+            self._graph, self._program, self._plans = graph, program, {}
+            self._sessions.program = program
+
+    def on(self, node: str, callback: Callable[[Result], object]) -> None:
+        """Call `callback` whenever a node has run, with its outputs by name, read-only.
+
+        It may raise `vx.Abandon` to give up the frame. In a stream it is called on the workers'
+        threads, for frames in any order.
+        """
+        if node not in self._graph.nodes:
+            raise Error(f"there is no node {show(node)}", suggest(node, self._graph.nodes, "nodes"))
+        with self._changing:
+            values = self._program.values.items()
+            slots = {name: slot for name, slot in values if name.partition(".")[0] == node}
+            self._watches, self._plans = [*self._watches, Watch(callback, slots)], {}
 
     def reset(self, stream: str | None = None) -> None:
         """Forget the state and frame count of a stream that was fed by calls."""
@@ -175,7 +209,7 @@ class Pipeline:
                 stack.callback(state.close)
             for flow in list(self._flows):
                 stack.callback(flow.close)
-            self._call_plan, self._call_states = None, {}
+            self._plans, self._call_states = {}, {}
 
     def __enter__(self) -> Self:
         return self
@@ -205,8 +239,8 @@ class Pipeline:
                     continue
                 for sink in job.sinks:
                     sink.write(event.stamp, event.outputs, job.protected)
-                for name, seconds in zip(node_seconds, event.seconds, strict=True):
-                    node_seconds[name] += seconds
+                for name, seconds in event.seconds.items():
+                    node_seconds[name] = node_seconds.get(name, 0) + seconds
                 frames += 1
                 on_frame()
         self._refuse_if_closed()
@@ -217,6 +251,7 @@ class Pipeline:
             node_seconds=node_seconds,
             files={sink.label: sink.files_written for sink in job.sinks if sink.files_written},
             failures=tuple(failures),
+            abandoned=flow.abandoned,
         )
 
     def _flow(
@@ -227,16 +262,21 @@ class Pipeline:
         stopping: threading.Event | None = None,
     ) -> Flow:
         self._refuse_if_closed()
-        flow = Flow(
-            self._plan(outputs, self._workers), streams, self._workers, max_frames, stopping
-        )
+        current_plan = partial(self._plan, outputs, self._workers)
+        flow = Flow(current_plan, streams, self._workers, max_frames, stopping)
         self._flows.add(flow)
         return flow
 
     def _plan(self, outputs: Mapping[str, str], workers: int) -> Plan:
-        threads = max(1, usable_cores() // workers)
-        steps = self._program.steps_for(outputs.values())
-        return Plan([self._sessions.attach(step, threads) for step in steps], outputs)
+        key = workers, *outputs.items()
+        with self._changing:
+            if key not in self._plans:
+                threads = max(1, usable_cores() // workers)
+                watched = (slot for watch in self._watches for slot in watch.slots.values())
+                steps = self._program.steps_for([*outputs.values(), *watched])
+                attached = [self._sessions.attach(step, threads) for step in steps]
+                self._plans[key] = Plan(attached, outputs, self._watches)
+            return self._plans[key]
 
     def _refuse_if_closed(self) -> None:
         if self._is_closed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -12,12 +12,14 @@ from typing import Any
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
 from vxpipe.data.values import inheriting, shared, snapshot
+from vxpipe.errors import NodeError
 from vxpipe.graph.cascade import attach, attach_by_track, choose_new_tracks
 from vxpipe.graph.gating import gate, hold, stride
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
-from vxpipe.runtime.crops import run_on_crops
+from vxpipe.runtime.each import run_body
 from vxpipe.runtime.failures import blaming
+from vxpipe.runtime.result import Result
 from vxpipe.runtime.state import Turn
 
 _NEVER_SET = threading.Event()
@@ -28,16 +30,26 @@ class Computed:
     stamp: Stamp
     outputs: dict[str, Any]
     """They may share memory with the inputs."""
-    seconds: list[float]
+    seconds: dict[str, float]
     """In each step."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A callback, and by name the slots of the outputs of the node that it follows."""
+
+    callback: Callable[[Result], object]
+    slots: Mapping[str, str]
 
 
 class Plan:
     """Any number of threads may run it at once."""
 
-    def __init__(self, steps: Sequence[Step], outputs: Mapping[str, str]) -> None:
+    def __init__(
+        self, steps: Sequence[Step], outputs: Mapping[str, str], watches: Sequence[Watch] = ()
+    ) -> None:
         self.steps = steps
-        self.has_state = any(step.bound.op.stateful for step in steps)
+        self.stateful = [s.name for s in steps if s.bound.op.stateful and s.feeds is None]
         self.stride = max((stride(step.bound) for step in steps), default=1)
         self._outputs = outputs
         self._has_gates = any(step.bound.op is gate for step in steps)
@@ -48,8 +60,13 @@ class Plan:
             for slot in step.outputs
         }
         last_reader = {slot: step for step in steps for slot in step.reads}
+        self._watches: dict[Step, list[Watch]] = {}
+        for watch in watches:
+            makers = [step for step in steps if set(step.outputs) & set(watch.slots.values())]
+            self._watches.setdefault((makers or steps)[-1], []).append(watch)
+        kept = {*outputs.values(), *(slot for watch in watches for slot in watch.slots.values())}
         self._spent: dict[Step, list[str]] = {step: [] for step in steps}
-        for slot in last_reader.keys() - set(outputs.values()):
+        for slot in last_reader.keys() - kept:
             self._spent[last_reader[slot]].append(slot)
 
     def run(
@@ -62,7 +79,7 @@ class Plan:
         promised: list[Step] = []
         try:
             return self._run(inputs, stamp, turn, cancelled, promised)
-        except Exception:
+        except NodeError:
             for step in promised:
                 turn.undo(step)
             raise
@@ -84,7 +101,7 @@ class Plan:
                 readable[name] = inheriting(value, list(inputs.values()))
         made: dict[str, Any] = {}
         held: dict[str, str | None] = {}
-        seconds = []
+        seconds = {}
         for step in self.steps:
             if cancelled.is_set():
                 raise CancelledError
@@ -98,9 +115,15 @@ class Plan:
                 if is_held:
                     pairs = zip(step.outputs, results, strict=True)
                     held |= {s: step.gate for s, value in pairs if not isinstance(value, Events)}
-            seconds.append(elapsed)
+            seconds[step.name] = elapsed
             for slot, value in zip(step.outputs, results, strict=True):
                 made[slot], readable[slot] = value, shared(value)
+            for watch in self._watches.get(step, ()):
+                if not held.keys() >= set(watch.slots.values()):
+                    with blaming(step, stamp):
+                        watch.callback(
+                            Result(stamp, {k: readable[s] for k, s in watch.slots.items()})
+                        )
             for slot in self._spent[step]:
                 del readable[slot]
                 made.pop(slot, None)
@@ -140,7 +163,7 @@ def _run_step(
 ) -> tuple[list[Any], float]:
     start = perf_counter()
     if step.body is not None:
-        return [run_on_crops(step, inputs, stamp, cancelled)], perf_counter() - start
+        return [run_body(step, inputs, stamp, cancelled)], perf_counter() - start
     with blaming(step, stamp):
         if not step.bound.op.stateful:
             return step.bound.run(inputs), perf_counter() - start

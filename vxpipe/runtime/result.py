@@ -77,6 +77,8 @@ class Report:
     """How many files each sink wrote."""
     failures: tuple[InputError, ...]
     """One for each source that was unreadable or damaged."""
+    abandoned: int = 0
+    """Frames that a callback or an op gave up. They are not among `frames`."""
 
     @property
     def fps(self) -> float:

@@ -18,7 +18,7 @@ class Sessions:
     """One pipeline's sessions. Nodes that use a model in the same way share one."""
 
     def __init__(self, program: Program, default: Provider) -> None:
-        self._program = program
+        self.program = program
         self._default = default
         self._resolved: dict[Provider, Provider] = {}
         self._open: dict[tuple[Any, ...], Session] = {}
@@ -55,7 +55,7 @@ class Sessions:
         shapes = KnownShapes()
         # These compile the model for its shapes, and a batch of crops has another on every frame.
         if provider.name in ("directml", "tensorrt") and not is_batched:
-            shapes = runner.known_shapes([self._program.types[slot] for slot in step.inputs])
+            shapes = runner.known_shapes([self.program.types[slot] for slot in step.inputs])
         key = runner.model, provider, threads, shapes
         with self._lock:
             if key not in self._open:

@@ -8,29 +8,31 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from vxpipe.errors import NodeError
+from vxpipe.graph.delay import recall
 from vxpipe.graph.program import Step
 
 
 class StreamState:
-    def __init__(self, steps: Sequence[Step], workers: threading.Semaphore | None = None) -> None:
+    def __init__(self, workers: threading.Semaphore | None = None) -> None:
         self.workers = workers
         """Held by each frame that is being computed, and given up while it waits its turn."""
         self.instances: dict[str, Any] = {}
-        self._stateful = [step.name for step in steps if step.bound.op.stateful]
+        self.settings: dict[str, str] = {}
+        """The parameters that each instance was made with."""
         self._frames = 0
         self._last: dict[str, threading.Event] = {}
         self._lock = threading.Lock()
 
-    def next_turn(self) -> Turn:
+    def next_turn(self, stateful: Sequence[str]) -> Turn:
         """The next frame's place in line. It must be finished, or later frames wait for ever."""
         with self._lock:
-            before, self._last = self._last, {name: threading.Event() for name in self._stateful}
+            before, self._last = self._last, {name: threading.Event() for name in stateful}
             self._frames += 1
             return Turn(self, self._frames - 1, before, self._last)
 
     def close(self) -> None:
         """Call `close` on each instance that has one, even if an earlier one raises."""
-        instances, self.instances = self.instances, {}
+        instances, self.instances, self.settings = self.instances, {}, {}
         with ExitStack() as stack:
             for name, instance in instances.items():
                 stack.callback(_close, name, instance)
@@ -52,12 +54,15 @@ class Turn:
     @contextmanager
     def at(self, step: Step) -> Iterator[Any]:
         """The stream's instance of a stateful op, once the frame before is through with it."""
-        self._wait(step.name)
-        instances = self._state.instances
-        if step.name not in instances:
-            instances[step.name] = step.bound.new_state()
-        yield instances[step.name]
-        self._done[step.name].set()
+        name, instances = step.feeds or step.name, self._state.instances
+        self._wait(name)
+        if step.feeds is None and self._state.settings.get(name) != step.bound.settings:
+            _close(name, instances.pop(name, None))
+            instances[name] = step.bound.new_state()
+            self._state.settings[name] = step.bound.settings
+        yield instances[name].feed if step.feeds else instances[name]
+        if step.bound.op is not recall:  # whose turn lasts until it is fed
+            self._done[name].set()
 
     def finish(self) -> None:
         """Let the next frame into the nodes that this one never passed, but not out of order."""
@@ -70,7 +75,7 @@ class Turn:
         self._state.instances[step.name].undo()
 
     def _wait(self, name: str) -> None:
-        if not self._before or self._before[name].is_set():
+        if name not in self._before or self._before[name].is_set():
             return
         workers = self._state.workers
         if workers is not None:

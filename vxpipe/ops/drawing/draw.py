@@ -9,6 +9,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.counts import Totals
 from vxpipe.data.detections import Detections
+from vxpipe.data.features import Distribution, Keypoints, Lines
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.tensor import Tensor
@@ -16,6 +17,7 @@ from vxpipe.data.types import ImageType, TensorType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.drawing.canvas import Canvas, canvas_format
+from vxpipe.ops.drawing.features import draw_features
 from vxpipe.ops.drawing.objects import Style, captions, draw_objects, plain_text
 from vxpipe.ops.drawing.overlays import draw_map, draw_totals
 from vxpipe.ops.drawing.painter import Painter
@@ -28,7 +30,7 @@ _THICKEST = 4096
 def _drawn_type(image: ImageType, *results: ValueType, font: Path | None) -> ImageType:
     require_8_bits(image)
     for result in results:
-        shape = result.shape if isinstance(result, TensorType) else None
+        shape = result.shape if isinstance(result, TensorType) and result.kind is Tensor else None
         if shape is not None and (len(shape) != 2 or shape[0] == 1 or 0 in shape):
             fix = "decode it first, as top_k does"
             raise Mismatch("a (height, width) map, as segment gives", result, fix, about="in")
@@ -60,7 +62,8 @@ def draw(
     Args:
         results: Detections become labelled boxes, with their masks, keypoints and attributes. The
             totals of a count show their line or zone. The maps of `segment` and `depth` are laid
-            over the image. Classes, text and numbers are listed at the top left.
+            over the image. Keypoints and lines are marked, and a histogram is set into a corner.
+            Classes, text and numbers are listed at the top left.
         scores: Put the score after each label.
         labels: Label the detections at all.
         color_by: With `track`, what has no track yet is white.
@@ -76,7 +79,9 @@ def draw(
         min(_THICKEST, thickness or max(1, round(0.6 + extent / 450))),
     )
     for result in sorted(results, key=_height_in_the_pile):
-        if isinstance(result, Tensor):
+        if isinstance(result, Keypoints | Lines | Distribution):
+            draw_features(painter, result)
+        elif isinstance(result, Tensor):
             draw_map(painter, result)
         elif isinstance(result, Totals):
             draw_totals(painter, result)
@@ -90,4 +95,4 @@ def draw(
 
 
 def _height_in_the_pile(result: object) -> int:
-    return 0 if isinstance(result, Tensor) else 1 if isinstance(result, Totals) else 2
+    return 0 if type(result) is Tensor else 1 if isinstance(result, Totals) else 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache, partial
 from typing import Annotated, Literal, TypeAlias
 
@@ -105,8 +106,14 @@ def multiply(
 def scaled_product(
     a: Array, b: Array, *, scale: float, policy: Policy, rounding: Rounding, dtype: str
 ) -> Array:
+    mantissa, exponent = math.frexp(scale)
+    if a.dtype == b.dtype == np.uint8 and mantissa == 0.5 and scale <= 1 and rounding == "to_zero":
+        whole = a.astype(np.uint16)
+        whole *= b
+        whole >>= min(16, 1 - exponent)
+        return narrowed(whole, dtype, policy)
     # float32 holds any product of two bytes, and scaling by a power of two loses nothing.
-    is_exact = a.itemsize == b.itemsize == 1 and np.frexp(scale)[0] == 0.5
+    is_exact = a.itemsize == b.itemsize == 1 and mantissa == 0.5
     product = np.multiply(a, b, dtype=np.float32 if is_exact else np.float64)
     product *= scale
     if rounding == "to_nearest_even":

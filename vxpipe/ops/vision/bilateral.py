@@ -60,7 +60,11 @@ def bilateral_filter(
 def _smoothed(pixels: Array, diameter: int, space: float, values: float) -> Array:
     if pixels.dtype == np.uint8 and diameter > 5:
         return cv2.bilateralFilter(pixels, diameter, values, space, borderType=REPLICATE)
-    # OpenCV's small u8 kernels round down, and its float table is too coarse for 16 bits.
+    if pixels.dtype == np.uint8:  # its small u8 kernels round down
+        wide = pixels.astype(np.float32)
+        smooth = cv2.bilateralFilter(wide, diameter, values, space, borderType=REPLICATE)
+        return cv2.convertScaleAbs(smooth)
+    # Its table of weights is too coarse for 16 bits.
     reach, (height, width) = diameter // 2, pixels.shape
     framed = cv2.copyMakeBorder(pixels, reach, reach, reach, reach, REPLICATE).astype(np.float32)
     squares = np.square(np.indices((diameter, diameter)) - reach).sum(axis=0)

@@ -85,8 +85,9 @@ def _floored_mean(samples: Array, across: int, down: int) -> Array:
         samples = np.pad(samples, ((0, -height % down), (0, -width % across)), mode="edge")
     sums = np.add(samples[::2], samples[1::2], dtype=np.uint16) if down == 2 else samples
     if across == 2:
-        sums = np.add(sums[:, ::2], sums[:, 1::2], dtype=np.uint16)
-    return np.asarray(sums >> (across * down // 2))
+        # The product's high half is the sum of a pair, and no strided pass is needed.
+        sums = (np.ascontiguousarray(sums, np.uint16).view(np.uint32) * np.uint32(0x10001)) >> 16
+    return np.asarray(sums >> (across * down // 2), np.uint8)
 
 
 def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:

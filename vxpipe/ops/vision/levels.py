@@ -130,9 +130,9 @@ def threshold(
     pixels = plane(input)
     if lower is None and upper is None:
         lower = 128 if value is None else value + 1
-    limits = np.iinfo(pixels.dtype)
-    low = limits.min if lower is None else max(lower, limits.min)
-    high = limits.max if upper is None else min(upper, limits.max)
+    least, most = (0, 255) if input.format == "u8" else (-32768, 32767)
+    low = least if lower is None else max(lower, least)
+    high = most if upper is None else min(upper, most)
     mask: Array
     if low > high:
         mask = np.zeros(pixels.shape, np.uint8)
@@ -141,8 +141,7 @@ def threshold(
     else:
         mask = cv2.inRange(pixels, (low,), (high,))
     if (true_value, false_value) != (255, 0):
-        mask &= true_value ^ false_value
-        mask ^= false_value
+        mask = np.asarray(mask, np.uint8) & (true_value ^ false_value) ^ false_value
     return derived(mask, input)
 
 

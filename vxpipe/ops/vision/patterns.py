@@ -22,6 +22,7 @@ from vxpipe.ops.vision.pixels import REPLICATE, derived, narrowed, plane, whole_
 
 _CLOCKWISE = ((-1, -1), (0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0))
 _NOT_UNIFORM = 9
+_STRIP_ROWS = 48
 _MAX_TEMPLATE_PIXELS = 65535
 
 
@@ -117,7 +118,7 @@ def match_template(
             "l2_norm": (cv2.TM_SQDIFF_NORMED, 32768),
             "ccorr_norm": (cv2.TM_CCORR_NORMED, 32768),
         }[method]
-        scores = cv2.matchTemplate(pixels, patch, mode)
+        scores = np.asarray(cv2.matchTemplate(pixels, patch, mode), np.float32)
         scores *= gain
     # A score belongs to the place where the template's middle lies.
     geometry = input.geometry.then(tuple(size.tolist()), offset=((1 - width) / 2, (1 - height) / 2))
@@ -128,14 +129,20 @@ def _summed_differences(pixels: Array, patch: Array, method: str) -> Array:
     """No transform speeds these up, so each of the template's pixels is a pass over the image."""
     rows, columns = np.subtract(pixels.shape, patch.shape) + 1
     sums = np.zeros((rows, columns), np.uint32)
-    for level in np.unique(patch):
-        apart = (
-            pixels ^ level
-            if method == "hamming"
-            else np.maximum(pixels, level) - np.minimum(pixels, level)
+    pixels, places = pixels.astype(np.int16), np.argsort(patch, axis=None, kind="stable")
+    for top in range(0, rows, _STRIP_ROWS):
+        strip, total = (
+            pixels[top : top + _STRIP_ROWS + len(patch) - 1],
+            sums[top : top + _STRIP_ROWS],
         )
-        for y, x in np.argwhere(patch == level).tolist():
-            sums += apart[y : y + rows, x : x + columns]
+        for part in np.array_split(places, -(-patch.size // 128)):  # so many fit in 16 bits
+            partial_sum, level = np.zeros(total.shape, np.int16), None
+            for y, x in zip(*np.unravel_index(part, patch.shape), strict=True):
+                if level != patch[y, x]:
+                    level = patch[y, x]
+                    apart = strip ^ level if method == "hamming" else np.abs(strip - level)
+                partial_sum += apart[y : y + len(total), x : x + columns]
+            total += partial_sum.view(np.uint16)
     return sums
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 import cv2
@@ -38,17 +39,13 @@ def derived(pixels: Array, *inputs: Image, lost: tuple[int, int] = (0, 0)) -> Im
 
 
 def valid_region(*inputs: Image, lost: tuple[int, int] = (0, 0)) -> Rectangle | None:
-    valid = None
-    if lost != (0, 0) or any(image._valid for image in inputs):
-        lefts, tops, rights, bottoms = zip(*(image.valid_region for image in inputs), strict=True)
-        valid = (
-            max(lefts) + lost[0],
-            max(tops) + lost[1],
-            min(rights) - lost[0],
-            min(bottoms) - lost[1],
-        )
-        valid = valid if valid[0] < valid[2] and valid[1] < valid[3] else (0, 0, 0, 0)
-    return valid
+    valid: Rectangle | None = None
+    for image in inputs:
+        if image._valid is not None or lost != (0, 0):
+            (x1, y1, x2, y2), (x, y) = image.valid_region, lost
+            left, top, right, bottom = valid or (x1, y1, x2, y2)
+            valid = max(left, x1 + x), max(top, y1 + y), min(right, x2 - x), min(bottom, y2 - y)
+    return (0, 0, 0, 0) if valid and (valid[0] >= valid[2] or valid[1] >= valid[3]) else valid
 
 
 def bordered(
@@ -83,11 +80,16 @@ def floor_blur(pixels: Array, size: int) -> Array:
 def narrowed(values: Array, dtype: Any, policy: Policy) -> Array:
     """Whole numbers, or others less their fractions, as `dtype`. `values` may be overwritten."""
     if policy == "saturate":
-        limits, wide = np.iinfo(dtype), values.dtype
-        low = limits.min if wide.kind == "f" else max(limits.min, np.iinfo(wide).min)
-        high = limits.max if wide.kind == "f" else min(limits.max, np.iinfo(wide).max)
-        return np.asarray(values.clip(wide.type(low), wide.type(high), out=values).astype(dtype))
+        return np.asarray(values.clip(*_limits(values.dtype, dtype), out=values).astype(dtype))
     return (values.astype(np.int64) if values.dtype.kind == "f" else values).astype(dtype)
+
+
+@cache
+def _limits(wide: np.dtype[Any], narrow: Any) -> tuple[Any, Any]:
+    low, high = np.iinfo(narrow).min, np.iinfo(narrow).max
+    if wide.kind != "f":
+        low, high = max(low, np.iinfo(wide).min), min(high, np.iinfo(wide).max)
+    return wide.type(low), wide.type(high)
 
 
 def in_strips(compute: Callable[..., Array], dtype: Any, *arrays: Array) -> Array:

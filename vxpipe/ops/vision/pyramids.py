@@ -104,10 +104,10 @@ def gaussian_pyramid(
 def _enlarged(image: Image, size: tuple[int, int]) -> Array:
     """As s16: spread among zeros, blurred, rounded down, and only then multiplied by four."""
     framed = cv2.copyMakeBorder(plane(image), 1, 1, 1, 1, REPLICATE)
-    spread = np.zeros(np.multiply(framed.shape, 2), np.uint8)
-    spread[::2, ::2] = framed
-    blurred = floor_blur(spread, 5)[2 : 2 + size[1], 2 : 2 + size[0]]
-    return np.multiply(blurred, 4, dtype=np.int16)
+    sums = np.asarray(cv2.pyrUp(np.multiply(framed, 64, dtype=np.int16)), np.int16)  # undivided
+    sums >>= 8
+    sums <<= 2
+    return sums[2 : 2 + size[1], 2 : 2 + size[0]]
 
 
 class Laplacian(NamedTuple):

@@ -100,11 +100,12 @@ def _extremes_types(input: ImageType) -> list[ValueType]:
 def min_max_loc(input: Image) -> Extremes:
     """A u8 or s16 image's least and greatest valid level, the x and y of each, and their counts."""
     pixels = _valid_pixels(input)
-    least, greatest = int(pixels.min()), int(pixels.max())
-    places = []
-    for level in (least, greatest):
-        y, x = np.divmod(np.flatnonzero(pixels == level), pixels.shape[1])
-        found = (np.stack([x, y], axis=1) + input.valid_region[:2]).astype(np.uint32)
+    row_least, row_greatest = pixels.min(axis=1), pixels.max(axis=1)
+    least, greatest, places = int(row_least.min()), int(row_greatest.max()), []
+    for level, by_row in ((least, row_least), (greatest, row_greatest)):
+        rows = np.flatnonzero(by_row == level)
+        y, x = np.divmod(np.flatnonzero(pixels[rows] == level), pixels.shape[1])
+        found = (np.stack([x, rows[y]], axis=1) + input.valid_region[:2]).astype(np.uint32)
         places.append(Tensor(found, geometry=input.geometry))
     lows, highs = places
     return Extremes(least, greatest, lows, highs, lows.shape[0], highs.shape[0])

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import zip_longest
 from typing import Annotated, Any, Literal, TypeAlias
 
+import cv2
 import numpy as np
 from annotated_types import Ge
 
@@ -69,10 +70,22 @@ def _pointwise(compute: Callable[..., Array], dtype: Any, *tensors: Tensor) -> A
     return in_strips(compute, dtype, *flat).reshape(arrays[0].shape)
 
 
+def _suits_opencv(input1: Tensor, input2: Tensor) -> bool:
+    """It does not broadcast, and takes a handful of numbers for a scalar."""
+    return input1.shape == input2.shape and input1.numpy().size > 4
+
+
+def _by_opencv(saturating: Callable[..., Array], input1: Tensor, input2: Tensor) -> Tensor:
+    rows = input1.numpy().reshape(1, -1), input2.numpy().reshape(1, -1)
+    return like(input1, saturating(*rows).reshape(input1.shape))
+
+
 def _sum(function: np.ufunc, input1: Tensor, input2: Tensor, policy: Policy) -> Tensor:
     dtype = input1.dtype
     if policy == "wrap":
         return like(input1, np.asarray(function(input1.numpy(), input2.numpy())))
+    if _suits_opencv(input1, input2):
+        return _by_opencv(cv2.add if function is np.add else cv2.subtract, input1, input2)
     wide = np.int16 if dtype.itemsize == 1 else np.int32
 
     def saturated(a: Array, b: Array) -> Array:
@@ -104,6 +117,9 @@ def tensor_multiply(
 ) -> Tensor:
     """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
     gain, dtype = scale / _Q78_ONE if input1._is_q78 else scale, input1.dtype.name
+
+    if gain == 1 and policy == "saturate" and _suits_opencv(input1, input2):
+        return _by_opencv(cv2.multiply, input1, input2)
 
     def product(a: Array, b: Array) -> Array:
         return scaled_product(a, b, scale=gain, policy=policy, rounding=rounding, dtype=dtype)
@@ -176,6 +192,9 @@ def tensor_transpose(
 ) -> Tensor:
     """Swap two dimensions of any tensor. They count as OpenVX's do: 0 is NumPy's last axis."""
     swapped = input.numpy().swapaxes(-1 - dimension1, -1 - dimension2)
+    is_matrix = swapped.ndim == 2 and swapped.size and dimension1 != dimension2
+    if is_matrix and input.format in ("u8", "s8", "s16", "q78", "f32"):
+        return Tensor(cv2.transpose(input.numpy()), is_q78=input._is_q78)
     return Tensor(swapped.copy(), is_q78=input._is_q78)
 
 

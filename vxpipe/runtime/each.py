@@ -1,4 +1,4 @@
-"""Runs the body of a node with `each`: step by step, on a batch of crops at a time."""
+"""Runs the body of a node with `each`: step by step, on a batch of crops or items at a time."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from vxpipe.data.types import type_of
 from vxpipe.data.values import shared
 from vxpipe.errors import Mismatch
 from vxpipe.graph.program import Body, Step
+from vxpipe.graph.replication import check_lengths
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.runtime.failures import blaming
 from vxpipe.runtime.sessions import step_runners
@@ -21,24 +22,26 @@ _BATCH = 16
 """Crops whose tensors exist at once. It bounds memory, however many detections there are."""
 
 
-def run_on_crops(
+def run_body(
     step: Step, inputs: Sequence[Any], stamp: Stamp, cancelled: threading.Event
 ) -> list[Any]:
-    """The body's result for each box, or None for one that lies outside the image."""
-    body, boxes = step.body, inputs[0].boxes
+    """The body's result for each part, or None for a box that lies outside the image."""
+    body = step.body
     assert body is not None
     outer = dict(zip(step.inputs, inputs, strict=True))
-    results: list[Any] = [None] * len(boxes)
-    size = _batch_size(body)
-    for start in range(0, len(boxes), size):
+    wholes = [outer[slot] for slot in body.parts.values()]
+    with blaming(step, stamp):
+        check_lengths([] if body.cuts else list(map(len, wholes)))
+    count, size = len(inputs[0].boxes if body.cuts else inputs[0]), _batch_size(body)
+    results: list[Any] = [None] * count
+    for start in range(0, count, size):
+        rows = slice(start, start + size)
         with blaming(step, stamp):
-            cuts = [
-                _cut(outer[image], boxes[start : start + size]) for image in body.crops.values()
-            ]
+            parts = [_cut(w, inputs[0].boxes[rows]) if body.cuts else w[rows] for w in wholes]
         batch = {
-            row: outer | dict(zip(body.crops, map(shared, crops), strict=True))
-            for row, crops in enumerate(zip(*cuts, strict=True), start)
-            if all(crops)
+            row: outer | dict(zip(body.parts, map(shared, together), strict=True))
+            for row, together in enumerate(zip(*parts, strict=True), start)
+            if not body.cuts or all(together)
         }
         for inner in body.steps:
             if cancelled.is_set():
@@ -58,7 +61,7 @@ def _run(
     step: Step, calls: Sequence[Sequence[Any]], stamp: Stamp, cancelled: threading.Event
 ) -> list[list[Any]]:
     if step.body is not None:
-        return [[run_on_crops(step, inputs, stamp, cancelled)] for inputs in calls]
+        return [[run_body(step, inputs, stamp, cancelled)] for inputs in calls]
     with blaming(step, stamp):
         return step.bound.run_batch(calls)
 

@@ -1,0 +1,58 @@
+"""A graph with other parameters, for a pipeline that is already running."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from vxpipe.errors import Error, GraphError, show, suggest
+from vxpipe.graph.graph import Graph, Node
+
+
+def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
+    """Keys are the file's params, or `node.parameter`."""
+    changed = graph._copy()
+    if params := {key: value for key, value in changes.items() if "." not in key}:
+        _change_params(changed, params)
+    for key, value in changes.items():
+        name, _, parameter = key.partition(".")
+        if not parameter:
+            continue
+        if name not in changed.nodes:
+            raise Error(f"there is no node {show(name)}", suggest(name, changed.nodes, "nodes"))
+        if parameter == "every":
+            changed.nodes[name].every = value
+        else:
+            changed.nodes[name].given[parameter] = value
+        changed._unresolved.pop((name, parameter), None)
+        changed.nodes[name]._key_origins.pop(parameter, None)
+    return changed
+
+
+def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
+    """Only what the params reach is changed, so that edits made since the file was read stay."""
+    if graph._read_again is None:
+        fix = "name a node's parameter, as in {'threshold.value': 100}"
+        raise Error(f"a graph built in Python has no param {show(next(iter(params)))}", fix)
+    before, graph._params = graph._read_again(graph._params), {**graph._params, **params}
+    after = graph._read_again(graph._params)
+    if after._problems:
+        raise GraphError(after._problems)
+    for name in after.nodes.keys() & graph.nodes.keys():
+        old, new, node = before.nodes[name], after.nodes[name], graph.nodes[name]
+        if _wiring(old) != _wiring(new):
+            raise Error(f"that would change how node '{name}' is connected", "load the file again")
+        for key, value in new.given.items():
+            if not _is_same(value, old.given.get(key)):
+                node.given[key] = value
+        node._key_origins = new._key_origins
+        node.every = node.every if old.every == new.every else new.every
+        node.each = node.each if old.each == new.each else new.each
+
+
+def _wiring(node: Node) -> tuple[object, ...]:
+    return node.op, node._references, node.provider
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return one is other or (not hasattr(one, "shape") and repr(one) == repr(other))
