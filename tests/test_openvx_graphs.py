@@ -1,5 +1,7 @@
 """The vision functions in graphs: verify, real frames, and OpenVX's semantics."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -210,7 +212,9 @@ def test_constants_from_yaml_and_files_survive_to_yaml():
     ],
 )
 def test_delays(keys, expected, workers):
-    text = f"{{inputs: {{n: {{kind: int}}}}, nodes: {{old: {{op: delay, in: n, {keys}}}}}, outputs: [old]}}"
+    text = (
+        f"inputs: {{n: {{kind: int}}}}\nnodes: {{old: {{op: delay, in: n, {keys}}}}}\noutputs: old"
+    )
     pipe = load(vx.to_yaml(load(text).graph), workers=workers)
     for _ in range(2):
         assert [result["old"] for result in pipe.stream(range(5, 9))] == expected
@@ -373,7 +377,7 @@ def test_callbacks_see_a_nodes_outputs_and_can_abandon_a_frame(workers):
 
 def run(name, frames):
     vx.load(ROOT / f"pipelines/{name}.yaml").run(write_video("a.mp4", frames))
-    (video,) = (ROOT.cwd() / "out").glob("*.mp4")
+    (video,) = (Path("out")).glob("*.mp4")
     return [json_lines(path) for path in video.parent.glob("*.jsonl")], [
         rgb for _, rgb in decode(video)
     ]
@@ -410,4 +414,5 @@ def test_the_other_pipelines_that_need_no_model():
     assert skin.sum() < 8400
     moving = [line["moving"] for line in json_lines("out/a-moving.jsonl")]
     assert moving[:2] == [[], []]
-    assert iou(moving[2][0]["box"], [40, 50, 220, 150]) > 0.7
+    left, came = sorted(blob["box"] for blob in moving[2])
+    assert min(iou(left, [40, 50, 120, 150]), iou(came, [140, 50, 220, 150])) > 0.65

@@ -39,9 +39,16 @@ def _shrunk(image: Image, size: tuple[int, int], taps: int, border: Border, valu
     pairs = zip(image.size, size, strict=True)
     columns, rows = ((2 * np.arange(after) + 1) * before // (2 * after) for before, after in pairs)
     pixels = plane(image).take(rows, axis=0)
-    is_half = size == _level_size(image.size, 1)
-    pixels = pixels[:, columns[0] :: 2].copy() if is_half else pixels.take(columns, axis=1)
-    return reframed(image, [pixels], "u8", image.geometry.resized(size))
+    if size == _level_size(image.size, 1):
+        return _every_other(image, pixels[:, columns[0] :: 2].copy())
+    return reframed(image, [pixels.take(columns, axis=1)], "u8", image.geometry.resized(size))
+
+
+def _every_other(image: Image, pixels: Array) -> Image:
+    """`pixels` come from the odd places of an even side, and the even places of an odd one."""
+    x, y = (0.25 if side % 2 else -0.25 for side in image.size)
+    geometry = image.geometry.then(_level_size(image.size, 1), scale=(0.5, 0.5), offset=(x, y))
+    return reframed(image, [pixels], "u8", geometry)
 
 
 def _halved(image: Image, taps: int, border: Border, value: int) -> Image:
@@ -51,8 +58,7 @@ def _halved(image: Image, taps: int, border: Border, value: int) -> Image:
     # OpenCV's is within a level, once it starts on the same pixel. That costs it the true border.
     x, y = (1 - side % 2 for side in image.size)
     pixels = cv2.pyrDown(plane(image)[y:, x:], borderType=REPLICATE)
-    blurred = derived(plane(image), image, lost=(2, 2))
-    return reframed(blurred, [pixels], "u8", image.geometry.resized(size))
+    return _every_other(derived(plane(image), image, lost=(2, 2)), pixels)
 
 
 def _half_type(input: ImageType) -> ImageType:
