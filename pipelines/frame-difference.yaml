@@ -1,4 +1,6 @@
-# Boxes around what has moved since the frame before, for a fixed camera.
+# Boxes around what has moved since the frame before, for a fixed camera. The sample only zooms,
+# and slowly, so give it your own:
+#   vxpipe run pipelines/frame-difference.yaml -i street.mp4
 version: 1
 params:
   threshold: 12

@@ -176,7 +176,7 @@ def test_a_failure_names_the_inner_node_and_loses_no_track():
     ("keys", "message"),
     [
         ("op: flip, in: frame, each: objcts", "did you mean 'objects'"),
-        ("op: flip, in: frame, each: frame", "expected detections, got image"),
+        ("op: flip, in: frame, each: frame", "expected detections, a pyramid or a list, got image"),
         ("op: flip, in: frame, each: [objects]", "the name of one value"),
         ("op: flip, in: frame, each: {in: objects}", "under `of`"),
         ("op: flip, in: frame, each: {of: objects, margn: 1}", "did you mean 'margin'"),

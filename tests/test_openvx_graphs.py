@@ -37,7 +37,8 @@ GREY = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8)
         ("op: add, in: [grey, slopes.output_x], to: u8", "as an input is s16"),
         ("op: max, in: [grey, slopes.output_x]", "one format"),
         ("op: convolve, in: [grey, two_by_three]", "odd sides"),
-        ("op: convolve, in: [grey, fractions]", "whole numbers"),
+        ("op: hough_lines_p, in: grey, rho: 500", "within the size"),
+        ("op: convolve, in: [grey, [[1, 2, 1]]]", "op: constant"),
         ("op: warp_affine, in: [grey, two_by_three]", "inverted and transposed"),
         ("op: remap, in: [grey, two_by_three]", "[height, width, 2]"),
         ("op: table_lookup, in: [grey, two_by_three]", "a list of levels"),
@@ -49,7 +50,7 @@ GREY = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8)
         ("op: optical_flow_pyr_lk, in: [grey, levels, two_by_three]", "expected pyramid"),
         ("op: tensor_add, in: [two_by_three, two_by_three]", "give a constant a `dtype`"),
         ("op: select, in: [fractions, grey, grey]", "a single value"),
-        ("op: item, in: levels, index: 4", "one of 4 items"),
+        ("op: array_item, in: levels, index: 4", "one of 4 items"),
         ("op: not, in: grey, each: levels", "name it under `in` too"),
         ("op: magnitude, in: [levels, levels], each: levels", "an image in s16"),
         ("op: delay, in: wrong", "a delay that has an `initial`"),
@@ -107,7 +108,7 @@ WARPS = {
         image, [[1, 0.1, 1e-3], [0, 1, 5e-4], [5, 2, 1]]
     ),
     "remap": lambda image: vx.ops.flip(vx.ops.remap(vx.ops.pad(image, left=9), lens())),
-    "pyramid": lambda image: vx.ops.item(
+    "pyramid": lambda image: vx.ops.array_item(
         vx.ops.gaussian_pyramid(vx.ops.color_convert(image, to="u8")), index=2
     ),
 }
@@ -271,7 +272,7 @@ def test_replication_is_the_op_on_each_item():
     def build(image):
         levels = vx.ops.gaussian_pyramid(image, levels=3)
         slopes = vx.ops.sobel3x3(levels, each=levels)
-        pair = vx.ops.collect(image, vx.ops.not_(image))
+        pair = vx.ops.object_array(image, vx.ops.not_(image))
         return {
             "strength": vx.ops.magnitude(slopes.output_x, slopes.output_y, each=slopes.output_x),
             "shifted": vx.ops.convolve(levels, np.array([[1, 0, 0]]), each=levels),
@@ -416,3 +417,121 @@ def test_the_other_pipelines_that_need_no_model():
     assert moving[:2] == [[], []]
     left, came = sorted(blob["box"] for blob in moving[2])
     assert min(iou(left, [40, 50, 120, 150]), iou(came, [140, 50, 220, 150])) > 0.65
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [
+        "crop, region: [2, 2, 20, 20]",
+        "crop, region: [3, 2, 20, 20]",
+        "flip",
+        "rotate",
+        "pad, left: 3",
+        "resize, factor: 2",
+    ],
+)
+def test_verify_knows_a_video_frame_is_still_colour_after_framing(framing):
+    write_video("a.mp4", 1)
+    nodes = f"part: {{in: frame, op: {framing}}}, blur: {{op: box3x3, in: part}}"
+    with pytest.raises(vx.GraphError, match="to: u8"):
+        load(f"inputs: {{frame: a.mp4}}\nnodes: {{{nodes}}}\noutputs: blur").run()
+
+
+def test_a_fixed_image_is_an_operand_on_either_side_and_is_not_shared():
+    frame, mask = np.zeros((200, 200), np.uint8), np.full((50, 50), 255, np.uint8)
+    frame[100:140, 100:140] = 255
+    for fixed in (vx.ops.uniform_image(size=50, value=255), mask):
+        pipe = pipeline(
+            lambda f, fixed=fixed: vx.ops.connected_components(
+                vx.ops.and_(fixed, vx.ops.scale_image(f, size=50))
+            )
+        )
+        np.asarray(fixed)[...] = 0
+        assert pipe(frame)["out"].boxes.tolist() == [[100, 100, 140, 140]]
+
+
+def test_a_uniform_column_is_read_rightly():
+    pipe = pipeline(lambda frame: vx.ops.add(frame, vx.ops.uniform_image(frame, value=9)))
+    assert (pipe(np.zeros((6, 1), np.uint8))["out"].numpy() == 9).all()
+
+
+def test_grey_is_tagged_full_and_locations_are_written_in_source_pixels():
+    frame = vx.Image.from_numpy(GREY // 2).convert("iyuv", color_range="limited")
+    grey, flat = vx.ops.color_convert(frame, to="u8"), np.full((20, 30), 128, np.uint8)
+    again = vx.ops.channel_combine(grey, flat, flat, to="iyuv").numpy("rgb")[..., 0]
+    np.testing.assert_allclose(again, GREY // 2, atol=1)
+    scores = vx.ops.match_template(vx.ops.crop(GREY, region=[20, 10, 60, 40]), GREY[20:25, 30:37])
+    assert vx.ops.min_max_loc(scores).min_loc.to_list() == [[33, 22]]
+
+
+def test_a_loop_does_not_wear_its_valid_region_away():
+    graph = vx.Graph()
+    frame = graph.input("frame")
+    before = graph.delay(initial=frame)
+    blend = vx.ops.weighted_average(frame, vx.ops.gaussian3x3(before))
+    before.feed(blend)
+    graph.output("blend", blend)
+    assert {r["blend"].valid_region for r in vx.compile(graph).stream([GREY] * 30)} == {
+        (1, 1, 59, 39)
+    }
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("node", ["step", "total"])
+def test_an_abandoned_frame_ages_no_delay(node, workers):
+    def drop_every_third(result):
+        if result.frame % 3 == 2:
+            raise vx.Abandon
+
+    pipe = load(
+        """
+        inputs: {n: {kind: int}}
+        nodes:
+          last: {op: delay, in: n}
+          step: {op: scalar_operation, in: [n, last], operation: subtract}
+          before: {op: delay, in: total, initial: 0}
+          total: {op: scalar_operation, in: [before, step]}
+        outputs: total
+        """,
+        workers=workers,
+    )
+    pipe.on(node, drop_every_third)
+    assert [r["total"] for r in pipe.stream(range(60))] == [n for n in range(60) if n % 3 != 2]
+
+
+def test_set_applies_what_it_accepts():
+    @vx.op
+    class Entry:
+        def __init__(self, *, table):
+            self.table = table
+
+        def __call__(self, n: int) -> float:
+            return float(self.table[n])
+
+    pipe = load("""
+        params: {table: [0, 1], sink: a.jsonl}
+        inputs: {n: {kind: int}}
+        nodes: {entry: {op: Entry, in: n, table: $table}}
+        outputs: {entry: $sink}
+    """)
+    table = np.zeros(2000)
+    for value in (3, 5):
+        table[1000] = value
+        pipe.set({"entry.table": table})
+        table[1000] = -1
+        assert pipe(1000)["entry"] == value
+    pipe.set(table=[0, 1])
+    assert pipe(1)["entry"] == 1
+    with pytest.raises(vx.Error, match="a source, a sink"):
+        pipe.set(sink="b.jsonl")
+
+
+def test_lists_repeat_alike_on_data_and_in_a_graph():
+    a, b = [1, 2], [10, 20]
+    assert vx.ops.scalar_operation(a, b, each=a) == [11, 22]
+    (inverted,) = pipeline(lambda items: vx.ops.not_(items, each=items), list)([GREY])["out"]
+    np.testing.assert_array_equal(inverted, 255 - GREY)
+    buffer = GREY.copy()
+    _, kept = pipeline(lambda frame: vx.ops.object_array(1, frame))(buffer)["out"]
+    buffer[...] = 0
+    np.testing.assert_array_equal(kept, GREY)

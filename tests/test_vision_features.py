@@ -267,6 +267,7 @@ def test_tensors(draw, format, other, policy, scale, broadcasts):
         (200, "add", 100, None, 300),
         (True, "add", True, None, 2),
         (np.uint8(200), "add", np.uint8(100), None, 44),
+        (np.uint8(200), "max", 300, None, 300),
         (3, "subtract", 500, "s8", 15),
         (2.5, "multiply", -3, None, -7.5),
         (99.9, "multiply", 4, "u8", 255),
@@ -287,7 +288,7 @@ def test_scalars(a, operation, b, to, expected):
 def test_copy_select_and_uniform_give_values_of_their_own():
     image, other = (
         vx.Image.from_numpy(photo()),
-        vx.ops.uniform(size=[3, 2], format="nv12", value=[200, 30, 30]),
+        vx.ops.uniform_image(size=[3, 2], format="rgb", value=[200, 30, 30]),
     )
     for got in (vx.ops.copy(image), vx.ops.select(True, image, other)):
         assert_near(got, image.numpy())
@@ -295,7 +296,7 @@ def test_copy_select_and_uniform_give_values_of_their_own():
     assert_near(
         vx.ops.select(False, image, other).numpy("rgb"), np.tile([200, 30, 30], (2, 3, 1)), 1
     )
-    assert_near(vx.ops.uniform(image, format="s16", value=-3), np.full((300, 451), -3))
+    assert_near(vx.ops.uniform_image(image, format="s16", value=-3), np.full((300, 451), -3))
     assert vx.ops.select(np.array(False), 1, 2.5) == 2.5
     with pytest.raises(vx.Error, match="divisor"):
         vx.ops.scalar_operation(1, 0, operation="divide")

@@ -94,7 +94,7 @@ class NodeError(Error):
 
 
 class Abandon(Error):
-    """Raised by a callback or an op to give up the frame. Later frames are not affected."""
+    """Raised by a callback to give up the frame. Later frames are not affected."""
 
     def __init__(self, message: str = "the frame was abandoned", fix: str = "") -> None:
         super().__init__(message, fix)

@@ -176,7 +176,7 @@ class _Reader:
         elif key == "in":
             node.inputs = _references(as_text(value)) | node.inputs
         elif key == "initial" and node.op == "delay":
-            node.inputs["initial"] = self._initial(node, value)
+            node.inputs |= {} if value is None else {"initial": self._initial(node, value)}
         elif key == "provider":
             node.provider = _provider(value)
         elif key == "attrs":
@@ -258,7 +258,10 @@ def _references(value: Any) -> dict[int | str, str]:
     )
     references = dict(pairs)
     if not all(isinstance(reference, str) for reference in references.values()):
-        raise Mismatch("a name, a list of names, or names by port", show(plain(value)), about="in")
+        fix = "numbers come from a node of their own: {op: constant, value: ...}"
+        raise Mismatch(
+            "a name, a list of names, or names by port", show(plain(value)), fix, about="in"
+        )
     return {key: str(reference) for key, reference in references.items()}
 
 

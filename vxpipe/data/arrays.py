@@ -29,3 +29,10 @@ def from_dlpack(source: Any) -> Array:
             f"{type(source).__name__} ({error})",
             "move it to the CPU first, for example with .cpu()",
         ) from error
+
+
+def for_kernels(array: Array) -> Array:
+    """Read-only, and copied if OpenCV would misread it: a column that repeats or runs backwards."""
+    if array.shape[1:2] == (1,) and array.strides[0] <= 0:
+        array = array.copy()
+    return read_only(array)

@@ -20,9 +20,7 @@ def cut(image: Image, rectangle: Rectangle) -> Image:
     """
     x1, y1, x2, y2 = rectangle
     layout = FORMATS[image.format]
-    across, down = layout.chroma_step
-    is_packed = layout.channels == (2,)
-    whole = x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if is_packed else 0), y2
+    whole = whole_samples(image.format, rectangle)
     planes = [
         plane[whole[1] // step_y : -(-y2 // step_y), whole[0] // step_x : -(-whole[2] // step_x)]
         for index, plane in enumerate(image.planes)
@@ -34,6 +32,13 @@ def cut(image: Image, rectangle: Rectangle) -> Image:
         planes = [plane[y1 - whole[1] :, x1 - whole[0] : x2 - whole[0]] for plane in full]
         format = "yuv4"
     return reframed(image, planes, format, image.geometry.cropped(rectangle))
+
+
+def whole_samples(format: str, rectangle: Rectangle) -> Rectangle:
+    """The least rectangle around this one that can be a view."""
+    (x1, y1, x2, y2), layout = rectangle, FORMATS[format]
+    across, down = layout.chroma_step
+    return x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if layout.channels == (2,) else 0), y2
 
 
 def reframed(image: Image, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:

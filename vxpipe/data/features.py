@@ -6,15 +6,24 @@ in. `to_list` and JSON give them in source pixels.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.tensor import Tensor
+from vxpipe.errors import Mismatch
 
 
 class _Rows(Tensor):
+    _columns: ClassVar[tuple[int, ...]] = (4,)
+
+    def __init__(self, array: Array, **options: Any) -> None:
+        super().__init__(array, **options)
+        if array.shape[1:] != self._columns or not array.ndim:
+            wanted = ", ".join(map(str, ("N", *self._columns)))
+            raise Mismatch(f"shape ({wanted}) for {type(self).__name__}", array.shape)
+
     def __len__(self) -> int:
         return len(self._array)
 
@@ -35,13 +44,23 @@ class Keypoints(_Rows):
         ]
 
 
-class Lines(_Rows):
-    """`(N, 4)`: the x and y of each segment's two ends."""
+class Points(_Rows):
+    """`(N, 2)`: x and y."""
+
+    _columns: ClassVar[tuple[int, ...]] = (2,)
 
     def to_list(self) -> list[list[float]]:
-        ends = self._in_source(self._array.reshape(-1, 2)) - 0.5
-        return list(ends.reshape(-1, 4).round(2).tolist())
+        places = (self._in_source(self._array.reshape(-1, 2)) - 0.5).round(2)
+        return list(places.reshape(self.shape).tolist())
+
+
+class Lines(Points):
+    """`(N, 4)`: the x and y of each segment's two ends."""
+
+    _columns = (4,)
 
 
 class Distribution(_Rows):
     """A histogram's counts."""
+
+    _columns = ()

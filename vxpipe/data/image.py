@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 
 from vxpipe.data.access import Access, Mappable, MappedView
-from vxpipe.data.arrays import Array, from_dlpack, read_only
+from vxpipe.data.arrays import Array, for_kernels, from_dlpack
 from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.data.geometry import Geometry
 from vxpipe.errors import Error, MapError, Mismatch, show
@@ -223,7 +223,7 @@ class Image(Mappable):
         if self._conversions is not None:
             return self
         self._refuse_while_written()
-        twin = self._holding([read_only(plane) for plane in self._planes])
+        twin = self._holding([for_kernels(plane) for plane in self._planes])
         twin._conversions = {}
         return twin
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vxpipe.data.access import Access, Mappable, MappedView
-from vxpipe.data.arrays import Array, from_dlpack, read_only
+from vxpipe.data.arrays import Array, for_kernels, from_dlpack
 from vxpipe.data.geometry import Geometry
 from vxpipe.errors import MapError, Mismatch, show, suggest
 
@@ -146,7 +146,7 @@ class Tensor(Mappable):
 
     def _shared(self) -> Self:
         self._refuse_while_written()
-        return self._holding(read_only(self._array))
+        return self._holding(for_kernels(self._array))
 
     def _holding(self, array: Array) -> Self:
         return type(self)(

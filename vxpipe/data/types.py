@@ -10,7 +10,7 @@ import numpy as np
 
 from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
-from vxpipe.data.features import Distribution, Keypoints, Lines
+from vxpipe.data.features import Distribution, Keypoints, Lines, Points
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.pyramid import Pyramid
@@ -38,7 +38,7 @@ KINDS: dict[str, type] = {
 
 
 def kind_name(kind: type) -> str:
-    named = KINDS | {"events": Events, "totals": Totals}
+    named = KINDS | {"points": Points, "events": Events, "totals": Totals}
     return next((name for name, known in named.items() if known is kind), kind.__name__)
 
 
@@ -106,6 +106,8 @@ class PyramidType(ValueType):
     format: str | None = None
     size: tuple[int, int] | None = None
     levels: int | None = None
+    halves: bool | None = None
+    """Whether each level is known to be half the one before."""
 
     def __str__(self) -> str:
         levels = f", {self.levels} levels" if self.levels else ""

@@ -12,7 +12,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.detections import Detections
-from vxpipe.data.features import Keypoints, Lines
+from vxpipe.data.features import Keypoints, Points
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
@@ -53,14 +53,14 @@ def snapshot(value: Any) -> Any:
 
 
 def _is_array_of_values(value: Any) -> bool:
-    return type(value) is list and bool(value) and isinstance(value[0], _Sharable)
+    return type(value) is list and any(isinstance(item, _Sharable) for item in value)
 
 
 def inheriting(value: Any, inputs: Sequence[Any]) -> Any:
     """`value`, with what it does not know of its source frame taken from what it was made of."""
     if isinstance(value, Image):
         for given in inputs:
-            if isinstance(given, Image):
+            if isinstance(given, Image) and given._geometry is not None:
                 return value._inheriting(given)
     if isinstance(value, Detections) and value.source_size is None:
         for given in inputs:
@@ -83,7 +83,7 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, Classes | Detections | Keypoints | Lines):
+    if isinstance(value, Classes | Detections | Keypoints | Points):
         return to_json(value.to_list())
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}

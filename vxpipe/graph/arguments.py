@@ -40,7 +40,7 @@ def validate_params(
 
 def _unknown(op: Op[..., Any], name: str) -> str:
     if any(port.name == name for port in op.inputs):
-        return f"'{name}' is an input, so it goes under `in`; parameters follow * in a signature"
+        return f"'{name}' is an input, so name a node, such as a constant, for it under `in`"
     if name in ("input", "inputs", "from"):
         return "did you mean 'in'?"
     if ":" in name:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
@@ -77,8 +78,7 @@ class BoundOp:
 
     @cached_property
     def settings(self) -> str:
-        """Its parameters in a form that can be compared."""
-        return repr(dict(self.params))
+        return comparable(dict(self.params))
 
     def new_state(self) -> Any:
         """An instance of a stateful op, for one stream."""
@@ -137,6 +137,12 @@ class BoundOp:
             names = ", ".join(port.name for port in self.outputs)
             raise Mismatch(f"{self.op.name} to return ({names})", type(result).__name__)
         return list(result)
+
+
+def comparable(value: Any) -> str:
+    """Parameters as a text that differs if they do, arrays included."""
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return repr(value)
 
 
 def pack(op: Op[..., Any], outputs: Sequence[Port], values: Sequence[Any]) -> Any:

@@ -6,7 +6,6 @@ known, and one feeds, as soon as it is. The next frame's recall waits for that.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -27,24 +26,39 @@ if TYPE_CHECKING:
 _Frames: TypeAlias = Annotated[int, Ge(1), Le(1000)]
 
 
-class _Recall:
+class _Past:
     def __init__(self, *, frames: _Frames = 1) -> None:
-        self.past: deque[Any] = deque(maxlen=frames)
+        self._frames = frames
+        self._values: tuple[Any, ...] = ()
+        self._before_feed = self._values
         self._picture: ValueType | None = None
 
-    def __call__(self, initial: object) -> object:
-        picture = type_of(initial) if isinstance(initial, Image | Pyramid) else None
-        if picture != self._picture:  # nothing from before a change of size would fit
-            self.past.clear()
-            self._picture = picture
-        return self.past[0] if len(self.past) == self.past.maxlen else initial
-
     def feed(self, value: object) -> None:
-        self.past.append(snapshot(value))
+        self._before_feed = self._values
+        self._values = (*self._values, snapshot(value))[-self._frames :]
+
+    def undo(self) -> None:
+        """Its frame did not get through. Other delays may not have aged, so this one must not."""
+        self._values = self._before_feed
+
+    def _expect(self, value: object) -> None:
+        picture = type_of(value) if isinstance(value, Image | Pyramid) else None
+        if picture != self._picture:  # nothing from before a change of size would fit
+            self._values, self._picture = (), picture
+
+
+class _Recall(_Past):
+    def __call__(self, initial: object) -> object:
+        self._expect(initial)
+        value = self._values[0] if len(self._values) == self._frames else initial
+        if isinstance(value, Image) and isinstance(initial, Image) and value.size == initial.size:
+            geometry = initial._geometry or value._geometry
+            return Image(value.planes, value.format, *value._tags, geometry, initial._valid)
+        return value
 
 
 class _Feed:
-    """Declares the port of `_Recall.feed`."""
+    """Declares the port of `_Past.feed`."""
 
     def __call__(self, value: object) -> None: ...
 
@@ -57,10 +71,10 @@ def _delayed_type(value: ValueType, initial: ValueType | None = None) -> ValueTy
     return ValueType(float) if given.kind is int and initial else given
 
 
-class _Delay:
+class _Delay(_Past):
     """A value as it was some frames ago in its stream. With `initial` it may close a loop.
 
-    It starts again when the size or format of its pictures changes.
+    It starts again when the size or format of its image or pyramid changes.
 
     Args:
         initial: What it gives until it has so many frames. In YAML write `initial: NAME`, or a
@@ -68,13 +82,10 @@ class _Delay:
         frames: How far back.
     """
 
-    def __init__(self, *, frames: _Frames = 1) -> None:
-        self._recall = _Recall(frames=frames)
-
     def __call__(self, value: object, initial: object = None) -> object:
-        self._recall(value)
-        earliest = next(iter(self._recall.past), value)
-        self._recall.feed(value)
+        self._expect(value)
+        earliest = next(iter(self._values), value)
+        self.feed(value)
         return earliest
 
 

@@ -16,7 +16,7 @@ from vxpipe.data.detections import Detections
 from vxpipe.data.predictions import Classes
 from vxpipe.data.types import ValueType
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Abandon, Location, Mismatch
+from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.bound import BoundOp
 from vxpipe.graph.draft import Draft, Slots
 from vxpipe.graph.op import part
@@ -31,7 +31,6 @@ _EMPTY: dict[type, Any] = {
     NoneType: None,
 }
 """What a node gives until it first runs. For other kinds there is no such value."""
-_NOTHING = object()
 
 
 class _Gate:
@@ -62,8 +61,6 @@ class _Hold:
     def __call__(self, is_open: bool, value: object) -> object:
         if is_open:
             self._last = Events() if isinstance(value, Events) else snapshot(value)
-        elif self._last is _NOTHING:
-            raise Abandon("the frame whose result it would hold was abandoned")
         return value if is_open else self._last
 
 
@@ -101,7 +98,7 @@ def add_gate(
             [is_open, slot],
             draft.types[slot],
             location,
-            {"initial": _EMPTY.get(kinds[output], _NOTHING)},
+            {"initial": _EMPTY.get(kinds[output])},
         )
         for output, slot in outputs.items()
     }

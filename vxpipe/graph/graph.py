@@ -11,8 +11,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
+from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, Problem, show
 from vxpipe.graph.arguments import ports_of, validate_params
 from vxpipe.graph.bound import pack
@@ -180,7 +183,15 @@ class Graph:
         inputs: Mapping[int | str, Any],
         params: dict[str, Any],
     ) -> Any:
-        references = {key: self._reference(given) for key, given in inputs.items()}
+        ports = {key: port for index, port in enumerate(op.inputs) for key in (index, port.name)}
+        references = {
+            key: self._reference(
+                Image.from_numpy(given)
+                if isinstance(given, np.ndarray) and key in ports and ports[key].kinds == (Image,)
+                else given
+            )
+            for key, given in inputs.items()
+        }
         name = name or self._fresh_name(op.name.rpartition(".")[2])
         provider, attrs = params.pop("provider", None), params.pop("attrs", {})
         each, when, every = (params.pop(key, None) for key in ("each", "when", "every"))
@@ -209,7 +220,7 @@ class Graph:
         if isinstance(given, tuple) and hasattr(given, "_fields"):
             raise Mismatch("one value", "several", f"pick one of {', '.join(given._fields)}")
         if not isinstance(given, Value):
-            params = {"value": given.numpy() if isinstance(given, Tensor) else given}
+            params = {"value": snapshot(given.numpy() if isinstance(given, Tensor) else given)}
             if isinstance(given, Tensor) and given.format == "q78":
                 params["dtype"] = "q78"
             given = self._add_call(None, registry.get("constant"), {}, params)

@@ -7,6 +7,7 @@ from typing import Any
 
 from vxpipe.data.image import Image
 from vxpipe.data.pyramid import Pyramid
+from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.bound import call_now, pack
@@ -14,6 +15,7 @@ from vxpipe.graph.cascade import add_body, refuse_state
 from vxpipe.graph.draft import Draft, Slots
 from vxpipe.graph.op import Op, part
 from vxpipe.graph.program import Body, needed_steps
+from vxpipe.graph.signature import Port
 
 REPEATED = (Pyramid, list)
 
@@ -69,14 +71,14 @@ def call_on_items(
     arguments: Mapping[str, Any],
     each: Mapping[str, Any],
 ) -> Any:
-    """Run an op on data. Lists of numbers are matrices here, so only `each`'s own is repeated."""
+    """Run an op on data. There a list may also be a matrix, where a port takes only tensors."""
     leader = each["of"]
+    ports = {key: port for index, port in enumerate(op.inputs) for key in (index, port.name)}
     repeated = {
         key: value
         for key, value in inputs.items()
-        if value is leader
-        or isinstance(value, Pyramid)
-        or (isinstance(value, list) and any(isinstance(item, Image) for item in value))
+        if isinstance(value, REPEATED)
+        and (value is leader or not (key in ports and _is_matrix(value, ports[key])))
     }
     _check(any(value is leader for value in inputs.values()), each)
     check_lengths(list(map(len, repeated.values())))
@@ -94,6 +96,10 @@ def call_on_items(
         for values in columns
     ]
     return pack(op, op.outputs, gathered)
+
+
+def _is_matrix(value: Sequence[Any], port: Port) -> bool:
+    return port.kinds == (Tensor,) and all(isinstance(item, list | int | float) for item in value)
 
 
 def check_lengths(lengths: Sequence[int | None]) -> None:

@@ -255,6 +255,8 @@ def _resolve(scope: _Scope, reference: str) -> str:
         fix = suggest(name, [*scope.graph.inputs, *scope.graph.nodes], "values")
         if "," in name:
             fix = f"write several inputs as a list: [{reference}]"
+        elif name.lstrip("-").isdigit():
+            fix = f"a number comes from a node of its own: {{op: constant, value: {reference}}}"
         raise Error(f"there is no input or node {show(name)}", fix)
     if not slots:  # in a cycle, or wrong, and reported as such
         return UNKNOWN

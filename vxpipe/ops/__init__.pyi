@@ -94,6 +94,14 @@ def and_(
     provider: _Provider = ...,
 ) -> Detections: ...
 @overload
+def array_item(values: Pyramid | list[Any], *, index: int = 0, provider: _Provider = ...) -> Any:
+    """One level of a pyramid, or one value of a list."""
+
+@overload
+def array_item(values: Value, *, index: int = 0, **keys: Unpack[_NodeKeys]) -> Value:
+    """One level of a pyramid, or one value of a list."""
+
+@overload
 def bilateral_filter(
     input: Tensor | Image | NDArray[Any],
     *,
@@ -353,14 +361,6 @@ def classify(
     provider: _Provider = ...,
 ) -> Detections: ...
 @overload
-def collect(*values: Any, provider: _Provider = ...) -> list[Any]:
-    """Several values as one list, for `each` to repeat a node over."""
-
-@overload
-def collect(*values: Value | Any, **keys: Unpack[_NodeKeys]) -> Value:
-    """Several values as one list, for `each` to repeat a node over."""
-
-@overload
 def color_convert(
     input: Image | NDArray[Any],
     *,
@@ -613,7 +613,7 @@ def delay(
 ) -> Value:
     """A value as it was some frames ago in its stream. With `initial` it may close a loop.
 
-    It starts again when the size or format of its pictures changes."""
+    It starts again when the size or format of its image or pyramid changes."""
 
 @overload
 def depth(
@@ -1233,7 +1233,7 @@ def harris_corners(
 def histogram(
     input: Image | NDArray[Any],
     *,
-    num_bins: int = 256,
+    num_bins: int | None = None,
     offset: int = 0,
     range: int = 256,
     provider: _Provider = ...,
@@ -1244,7 +1244,7 @@ def histogram(
 def histogram(
     input: Value,
     *,
-    num_bins: int = 256,
+    num_bins: int | None = None,
     offset: int = 0,
     range: int = 256,
     **keys: Unpack[_NodeKeys],
@@ -1255,7 +1255,7 @@ def histogram(
 def histogram(
     input: Image | NDArray[Any],
     *,
-    num_bins: int = 256,
+    num_bins: int | None = None,
     offset: int = 0,
     range: int = 256,
     each: Detections | Mapping[str, Any],
@@ -1599,14 +1599,6 @@ def integral_image(input: Value, **keys: Unpack[_NodeKeys]) -> Value:
 def integral_image(
     input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
 ) -> Detections: ...
-@overload
-def item(values: Pyramid | list[Any], *, index: int = 0, provider: _Provider = ...) -> Any:
-    """One level of a pyramid, or one value of a list."""
-
-@overload
-def item(values: Value, *, index: int = 0, **keys: Unpack[_NodeKeys]) -> Value:
-    """One level of a pyramid, or one value of a list."""
-
 @overload
 def laplacian_pyramid(
     input: Image | NDArray[Any],
@@ -1967,6 +1959,14 @@ def not_(
     input: Image | NDArray[Any], *, each: Detections | Mapping[str, Any], provider: _Provider = ...
 ) -> Detections: ...
 @overload
+def object_array(*values: Any, provider: _Provider = ...) -> list[Any]:
+    """Several values as one list, for `each` to repeat a node over."""
+
+@overload
+def object_array(*values: Value | Any, **keys: Unpack[_NodeKeys]) -> Value:
+    """Several values as one list, for `each` to repeat a node over."""
+
+@overload
 def optical_flow_pyr_lk(
     old_images: Pyramid,
     new_images: Pyramid,
@@ -2035,7 +2035,7 @@ def pad(
     fill: Sequence[float] | float = 0,
     provider: _Provider = ...,
 ) -> Image:
-    """Put margins around an image."""
+    """Put margins around an image. They are outside its valid region."""
 
 @overload
 def pad(
@@ -2048,7 +2048,7 @@ def pad(
     fill: Sequence[float] | float = 0,
     **keys: Unpack[_NodeKeys],
 ) -> Value:
-    """Put margins around an image."""
+    """Put margins around an image. They are outside its valid region."""
 
 @overload
 def pad(
@@ -2757,7 +2757,7 @@ def track(
     unevenly spaced. Objects are told apart by position, size and class only."""
 
 @overload
-def uniform(
+def uniform_image(
     like: Image | NDArray[Any] | None = None,
     *,
     value: Sequence[float] | float = 0,
@@ -2770,7 +2770,7 @@ def uniform(
     """An image of one colour, as an operand or a first value. It takes no memory."""
 
 @overload
-def uniform(
+def uniform_image(
     like: Value | None = None,
     *,
     value: Sequence[float] | float = 0,
@@ -2783,7 +2783,7 @@ def uniform(
     """An image of one colour, as an operand or a first value. It takes no memory."""
 
 @overload
-def uniform(
+def uniform_image(
     like: Image | NDArray[Any] | None = None,
     *,
     value: Sequence[float] | float = 0,

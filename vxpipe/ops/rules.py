@@ -17,6 +17,11 @@ def require_8_bits(image: ImageType) -> None:
         )
 
 
+def require_16_bits_at_most(image: ImageType) -> None:
+    if image.format in ("u32", "s32"):
+        raise Mismatch("an image of 8 or 16 bits", image, about="in")
+
+
 def require_levels(color: PerChannel, format: str, about: str) -> None:
     levels, limits = np.atleast_1d(color), np.iinfo(FORMATS[format].dtype)
     if FORMATS[format].model == "gray" and len(levels) > 1:

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, GraphError, show, suggest
+from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph, Node
 
 
 def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
     """Keys are the file's params, or `node.parameter`."""
-    changed = graph._copy()
+    changed, changes = graph._copy(), {str(key): snapshot(value) for key, value in changes.items()}
     if params := {key: value for key, value in changes.items() if "." not in key}:
         _change_params(changed, params)
     for key, value in changes.items():
-        name, _, parameter = key.partition(".")
-        if not parameter:
+        name, dot, parameter = key.partition(".")
+        if not dot:
             continue
         if name not in changed.nodes:
             raise Error(f"there is no node {show(name)}", suggest(name, changed.nodes, "nodes"))
@@ -38,12 +40,19 @@ def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
     after = graph._read_again(graph._params)
     if after._problems:
         raise GraphError(after._problems)
+    if _surroundings(before) != _surroundings(after):
+        fix = "pass those to run(), or load the file again"
+        raise Error("that would change a source, a sink or the runtime", fix)
     for name in after.nodes.keys() & graph.nodes.keys():
         old, new, node = before.nodes[name], after.nodes[name], graph.nodes[name]
         if _wiring(old) != _wiring(new):
             raise Error(f"that would change how node '{name}' is connected", "load the file again")
         for key, value in new.given.items():
-            if not _is_same(value, old.given.get(key)):
+            is_named = any(new._key_origins.get(key, "").endswith(f" '{name}'") for name in params)
+            if is_named or (
+                value is not old.given.get(key)
+                and comparable(value) != comparable(old.given.get(key))
+            ):
                 node.given[key] = value
         node._key_origins = new._key_origins
         node.every = node.every if old.every == new.every else new.every
@@ -54,5 +63,6 @@ def _wiring(node: Node) -> tuple[object, ...]:
     return node.op, node._references, node.provider
 
 
-def _is_same(one: Any, other: Any) -> bool:
-    return one is other or (not hasattr(one, "shape") and repr(one) == repr(other))
+def _surroundings(graph: Graph) -> str:
+    sources = [declared.sources for declared in graph.inputs.values()]
+    return comparable((sources, graph.outputs, graph._runtime))

@@ -12,6 +12,7 @@ from vxpipe.data.image import Image
 from vxpipe.data.types import type_of
 from vxpipe.data.values import shared
 from vxpipe.errors import Mismatch
+from vxpipe.graph.bound import as_value
 from vxpipe.graph.program import Body, Step
 from vxpipe.graph.replication import check_lengths
 from vxpipe.media.sinks.writer import Stamp
@@ -63,7 +64,8 @@ def _run(
     if step.body is not None:
         return [[run_body(step, inputs, stamp, cancelled)] for inputs in calls]
     with blaming(step, stamp):
-        return step.bound.run_batch(calls)
+        ports = step.bound.inputs  # a caller's list may hold bare arrays
+        return step.bound.run_batch([[*map(shared, map(as_value, c, ports))] for c in calls])
 
 
 def _cut(image: Any, boxes: Any) -> list[Image | None]:

@@ -12,13 +12,15 @@ from vxpipe.media.sinks.writer import Stamp
 
 
 @contextmanager
-def blaming(step: Step, stamp: Stamp) -> Iterator[None]:
+def blaming(step: Step, stamp: Stamp, culprit: str = "") -> Iterator[None]:
+    """`culprit` names a callback that runs after the step. Only that may abandon the frame."""
     try:
         yield
-    except Abandon:
-        raise
     except Exception as error:
-        subject = f"node '{step.name}' failed on frame {stamp.frame} of {stamp.source}"
+        if culprit and isinstance(error, Abandon):
+            raise
+        culprit = culprit or f"node '{step.name}'"
+        subject = f"{culprit} failed on frame {stamp.frame} of {stamp.source}"
         raise NodeError(
             str(Problem(_explain(error), "", step.location, subject)), _fix(error)
         ) from error

@@ -145,10 +145,12 @@ class Pipeline:
         """
         if node not in self._graph.nodes:
             raise Error(f"there is no node {show(node)}", suggest(node, self._graph.nodes, "nodes"))
+        if not callable(callback):
+            raise Mismatch("a function", show(callback), about="callback")
         with self._changing:
             values = self._program.values.items()
             slots = {name: slot for name, slot in values if name.partition(".")[0] == node}
-            self._watches, self._plans = [*self._watches, Watch(callback, slots)], {}
+            self._watches, self._plans = [*self._watches, Watch(node, callback, slots)], {}
 
     def reset(self, stream: str | None = None) -> None:
         """Forget the state and frame count of a stream that was fed by calls."""

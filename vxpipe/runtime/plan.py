@@ -12,8 +12,9 @@ from typing import Any
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
 from vxpipe.data.values import inheriting, shared, snapshot
-from vxpipe.errors import NodeError
+from vxpipe.errors import Abandon, NodeError
 from vxpipe.graph.cascade import attach, attach_by_track, choose_new_tracks
+from vxpipe.graph.delay import delay
 from vxpipe.graph.gating import gate, hold, stride
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
@@ -38,6 +39,7 @@ class Computed:
 class Watch:
     """A callback, and by name the slots of the outputs of the node that it follows."""
 
+    node: str
     callback: Callable[[Result], object]
     slots: Mapping[str, str]
 
@@ -79,9 +81,11 @@ class Plan:
         promised: list[Step] = []
         try:
             return self._run(inputs, stamp, turn, cancelled, promised)
-        except NodeError:
+        except (Abandon, NodeError) as error:
+            # A callback comes after a whole node, so a gate or a cascade has stored its result.
             for step in promised:
-                turn.undo(step)
+                if isinstance(error, NodeError) or _ages(step):
+                    turn.undo(step)
             raise
         finally:
             turn.finish()
@@ -94,7 +98,7 @@ class Plan:
         cancelled: threading.Event,
         promised: list[Step],
     ) -> Computed:
-        """`promised` collects the steps that note work as done before its result is stored."""
+        """`promised` collects the steps that must be told if the frame does not get through."""
         readable = {name: shared(value) for name, value in inputs.items()}
         for name, value in readable.items():
             if isinstance(value, Detections):
@@ -109,8 +113,8 @@ class Plan:
             if step.gate is None or readable[step.gate]:
                 arguments = [readable[slot] for slot in step.inputs]
                 is_held = self._has_gates and self._carries_over(step, arguments, held)
-                results, elapsed = _run_step(step, arguments, stamp, turn, is_held, cancelled)
-                if step.bound.op in (gate, choose_new_tracks) and results[0]:
+                results, elapsed = self._run_step(step, arguments, stamp, turn, is_held, cancelled)
+                if _ages(step) or (step.bound.op in (gate, choose_new_tracks) and results[0]):
                     promised.append(step)
                 if is_held:
                     pairs = zip(step.outputs, results, strict=True)
@@ -120,7 +124,7 @@ class Plan:
                 made[slot], readable[slot] = value, shared(value)
             for watch in self._watches.get(step, ()):
                 if not held.keys() >= set(watch.slots.values()):
-                    with blaming(step, stamp):
+                    with blaming(step, stamp, f"the callback of node '{watch.node}'"):
                         watch.callback(
                             Result(stamp, {k: readable[s] for k, s in watch.slots.items()})
                         )
@@ -152,25 +156,30 @@ class Plan:
             return False
         return bool(inputs) and all(slot in held and held[slot] == behind for slot in inputs)
 
+    def _run_step(
+        self,
+        step: Step,
+        inputs: list[Any],
+        stamp: Stamp,
+        turn: Turn,
+        is_held: bool,
+        cancelled: threading.Event,
+    ) -> tuple[list[Any], float]:
+        start = perf_counter()
+        if step.body is not None:
+            return [run_body(step, inputs, stamp, cancelled)], perf_counter() - start
+        with blaming(step, stamp):
+            if not step.bound.op.stateful:
+                return step.bound.run(inputs), perf_counter() - start
+            known = {"time": stamp.time, "frame": stamp.frame, "held": is_held}
+            facts = {name: known[name] for name in step.bound.op.signature.facts}
+            may_be_undone = bool(self._watches) and _ages(step)
+            with turn.at(step, until_finished=may_be_undone) as state:
+                start = perf_counter()
+                # Copied within the turn: the next frame may change what the op returned.
+                results = [snapshot(value) for value in step.bound.run(inputs, state, facts)]
+                return results, perf_counter() - start
 
-def _run_step(
-    step: Step,
-    inputs: list[Any],
-    stamp: Stamp,
-    turn: Turn,
-    is_held: bool,
-    cancelled: threading.Event,
-) -> tuple[list[Any], float]:
-    start = perf_counter()
-    if step.body is not None:
-        return [run_body(step, inputs, stamp, cancelled)], perf_counter() - start
-    with blaming(step, stamp):
-        if not step.bound.op.stateful:
-            return step.bound.run(inputs), perf_counter() - start
-        known = {"time": stamp.time, "frame": stamp.frame, "held": is_held}
-        facts = {name: known[name] for name in step.bound.op.signature.facts}
-        with turn.at(step) as state:
-            start = perf_counter()
-            # Copied within the turn: the next frame may change what the op returned.
-            results = [snapshot(value) for value in step.bound.run(inputs, state, facts)]
-            return results, perf_counter() - start
+
+def _ages(step: Step) -> bool:
+    return step.feeds is not None or step.bound.op is delay

@@ -16,6 +16,12 @@ class _UnknownOutput(Error, KeyError):
     __str__ = Error.__str__  # KeyError would quote the message
 
 
+def _is_pictures(value: Any) -> bool:
+    return isinstance(value, Image | Pyramid) or (
+        type(value) is list and any(map(_is_pictures, value))
+    )
+
+
 class Result(Mapping[str, Any]):
     """One frame's outputs, by name. They are the caller's: no later frame touches them."""
 
@@ -45,7 +51,7 @@ class Result(Mapping[str, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as a line of a JSON sink holds it. Images are left out."""
-        kept = {name: v for name, v in self.items() if not isinstance(v, Image | Pyramid)}
+        kept = {name: v for name, v in self.items() if not _is_pictures(v)}
         return self._stamp.record(kept)
 
     def __getitem__(self, name: str) -> Any:
@@ -78,7 +84,7 @@ class Report:
     failures: tuple[InputError, ...]
     """One for each source that was unreadable or damaged."""
     abandoned: int = 0
-    """Frames that a callback or an op gave up. They are not among `frames`."""
+    """Frames that a callback gave up. They are not among `frames`."""
 
     @property
     def fps(self) -> float:

@@ -52,7 +52,7 @@ class Turn:
         self._done = done
 
     @contextmanager
-    def at(self, step: Step) -> Iterator[Any]:
+    def at(self, step: Step, *, until_finished: bool = False) -> Iterator[Any]:
         """The stream's instance of a stateful op, once the frame before is through with it."""
         name, instances = step.feeds or step.name, self._state.instances
         self._wait(name)
@@ -61,7 +61,7 @@ class Turn:
             instances[name] = step.bound.new_state()
             self._state.settings[name] = step.bound.settings
         yield instances[name].feed if step.feeds else instances[name]
-        if step.bound.op is not recall:  # whose turn lasts until it is fed
+        if not until_finished and step.bound.op is not recall:  # whose turn lasts until it is fed
             self._done[name].set()
 
     def finish(self) -> None:
@@ -72,7 +72,7 @@ class Turn:
 
     def undo(self, step: Step) -> None:
         """Tell one of the framework's own ops that this frame did not get through."""
-        self._state.instances[step.name].undo()
+        self._state.instances[step.feeds or step.name].undo()
 
     def _wait(self, name: str) -> None:
         if name not in self._before or self._before[name].is_set():

@@ -129,7 +129,11 @@ class Sink:
     def _check_holds(self, value_type: ValueType) -> None:
         if not self.format.holds(value_type.kind):
             fitting = [known.suffixes[0] for known in SINK_FORMATS if known.holds(value_type.kind)]
-            fix = f"send it to {' or '.join(fitting)}" if fitting else "pick one with an item node"
+            fix = (
+                f"send it to {' or '.join(fitting)}"
+                if fitting
+                else "pick one with an array_item node"
+            )
             if self.format.kinds is not None and ".jsonl" in fitting:
                 fix += "; to see it, send the output of a draw node"
             raise Mismatch(f"a value that {self.format.name} can hold", value_type, fix)

@@ -79,13 +79,11 @@ class Canvas:
             thickness, vertices = max(1, round(width / step[0])), [_fixed(points, step)]
             cv2.polylines(plane, vertices, closed, levels, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
-    def disc(self, centre: Array, radius: float, rgb: Color) -> None:
+    def discs(self, centres: Array, radius: float, rgb: Color) -> None:
         for (plane, step), levels in zip(self._planes(), self._levels(rgb), strict=True):
-            middle, size = (
-                _fixed(centre, step).tolist(),
-                round(radius / step[0] * 2**_SUBPIXEL_BITS),
-            )
-            cv2.circle(plane, middle, size, levels, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
+            size = round(radius / step[0] * 2**_SUBPIXEL_BITS)
+            for middle in _fixed(centres, step).tolist():
+                cv2.circle(plane, middle, size, levels, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def _planes(self) -> Iterator[tuple[Array, tuple[int, int]]]:
         for index, plane in enumerate(self._image.planes):

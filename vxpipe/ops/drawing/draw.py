@@ -9,7 +9,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.counts import Totals
 from vxpipe.data.detections import Detections
-from vxpipe.data.features import Distribution, Keypoints, Lines
+from vxpipe.data.features import Distribution, Keypoints, Points
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.tensor import Tensor
@@ -79,7 +79,7 @@ def draw(
         min(_THICKEST, thickness or max(1, round(0.6 + extent / 450))),
     )
     for result in sorted(results, key=_height_in_the_pile):
-        if isinstance(result, Keypoints | Lines | Distribution):
+        if isinstance(result, Keypoints | Points | Distribution):
             draw_features(painter, result)
         elif isinstance(result, Tensor):
             draw_map(painter, result)

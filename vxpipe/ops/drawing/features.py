@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from vxpipe.data.features import Distribution, Keypoints, Lines
+from vxpipe.data.features import Distribution, Keypoints, Lines, Points
 from vxpipe.ops.drawing.painter import DARK, WHITE, Painter, even, palette
 
 
-def draw_features(painter: Painter, found: Keypoints | Lines | Distribution) -> None:
+def draw_features(painter: Painter, found: Keypoints | Points | Distribution) -> None:
     canvas, rows = painter.canvas, found.numpy()
     if isinstance(found, Distribution):
         _draw_bars(painter, found)
@@ -17,10 +17,10 @@ def draw_features(painter: Painter, found: Keypoints | Lines | Distribution) -> 
         for segment in np.nan_to_num(ends):
             canvas.path(segment, palette(1), painter.thickness)
     else:
-        points = canvas.geometry.from_source(found._in_source(rows[rows[:, 3] != 0, :2]))
-        for point in np.nan_to_num(points):
-            canvas.disc(point, painter.thickness + 2, DARK)
-            canvas.disc(point, painter.thickness + 1, palette(0))
+        shown = rows[rows[:, 3] != 0, :2] if isinstance(found, Keypoints) else rows
+        points = np.nan_to_num(canvas.geometry.from_source(found._in_source(shown)))
+        canvas.discs(points, painter.thickness + 2, DARK)
+        canvas.discs(points, painter.thickness + 1, palette(0))
 
 
 def _draw_bars(painter: Painter, counts: Distribution) -> None:

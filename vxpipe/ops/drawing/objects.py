@@ -122,6 +122,5 @@ def _draw_keypoints(painter: Painter, keypoints: Array, rgb: Color) -> None:
             bone = list(limb[start : start + 2])
             if is_visible[bone].all():
                 canvas.path(points[bone], rgb, width)
-    for point in points[is_visible]:
-        canvas.disc(point, width + 1.5, rgb)
-        canvas.disc(point, width / 2 + 0.5, WHITE)
+    canvas.discs(points[is_visible], width + 1.5, rgb)
+    canvas.discs(points[is_visible], width / 2 + 0.5, WHITE)

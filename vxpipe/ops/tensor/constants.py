@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.image import Image
 from vxpipe.data.tensor import NUMBER_FORMATS, Tensor
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error, Mismatch, show
@@ -34,6 +35,8 @@ DType: TypeAlias = Literal[
 def _literal(given: Any) -> Any:
     if isinstance(given, bool | int | float):
         return given
+    if isinstance(given, Image):
+        return given._shared()
     array = Tensor.from_numpy(given).numpy()
     is_written_out = isinstance(given, list | tuple)
     return read_only(array.astype(np.float32) if is_written_out and array.dtype == float else array)

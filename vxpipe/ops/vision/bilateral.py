@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 
 import cv2
 import numpy as np
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
@@ -19,7 +19,7 @@ from vxpipe.ops.vision.checks import require_shape, same_u8
 from vxpipe.ops.vision.pixels import REPLICATE, Border, bordered, filtered
 from vxpipe.ops.vision.tensors import common_dtype, like
 
-_Sigma: TypeAlias = Annotated[float, Gt(0), Le(1e6)]
+_Sigma: TypeAlias = Annotated[float, Ge(0.001), Le(1e6)]
 
 _STRIP_ROWS = 16
 
@@ -29,6 +29,8 @@ def _smoothed_type(input: ValueType, *, border_value: int) -> ValueType:
         raise Mismatch("a level from 0 to 255", border_value, about="border_value")
     if isinstance(input, TensorType):
         require_shape(input, (None, None), "a tensor of rows and columns", "input")
+        if 0 in (input.shape or ()):
+            raise Mismatch("a tensor with something in it", input, about="input 'input'")
         return TensorType(input.shape, common_dtype(("uint8", "q78"), input=input))
     return same_u8(input) if isinstance(input, ImageType) else input
 

@@ -51,9 +51,3 @@ def require_shape(
 ) -> None:
     if not TensorType(shape).admits(TensorType(given.shape)):
         raise Mismatch(words, given, fix, about=f"input '{port}'")
-
-
-def require_whole(given: TensorType, port: str) -> None:
-    if given.dtype is not None and "float" in given.dtype:
-        fix = "write them without decimal points"
-        raise Mismatch("whole numbers", given, fix, about=f"input '{port}'")

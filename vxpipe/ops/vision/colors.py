@@ -53,7 +53,7 @@ def color_convert(input: Image, *, to: Literal["u8", _Colored] = "rgb") -> Image
     """
     source, target = FORMATS[input.format], FORMATS[to]
     if to == "u8" and source.model != "gray":
-        return derived(_luma(input), input)
+        return Image([_luma(input)], "u8", input.color_space, "full", input._geometry, input._valid)
     if target.model != "yuv" or target.chroma_step <= source.chroma_step:
         return input.convert(to)
     # OpenVX rounds the mean of chroma samples down, where `convert` takes the nearest.
@@ -97,6 +97,7 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
     if channel not in _channels(input.format):
         to = "yuv4" if channel in "yuv" else "rgbx" if channel == "a" else "rgb"
         fix = f"put a node {{op: color_convert, in: ..., to: {to}}} before it"
+        fix += f", or choose among {', '.join(_channels(input.format))}" * (input.format != "u8")
         raise Mismatch(f"an image with a channel {channel}", input, fix, about="channel")
     size = _chroma_size(input.format, input.size) if input.size and channel in "uv" else input.size
     return ImageType("u8", size)
@@ -159,8 +160,9 @@ def channel_combine(
         planes = color.pack(samples, layout)
     else:
         planes = [cv2.merge(samples[::-1] if to == "bgr" else samples)]
-    valid = valid_region(*(image for image in images if image.size == plane0.size))
-    return Image(planes, layout.name, *plane0._tags, plane0._geometry, valid)
+    full = [image for image in images if image.size == plane0.size]
+    valid, geometry = valid_region(*full), next(filter(None, (one._geometry for one in full)), None)
+    return Image(planes, layout.name, *plane0._tags, geometry, valid)
 
 
 class Hsv(NamedTuple):

@@ -42,7 +42,9 @@ def _divide(a: float, b: float) -> float:
 
 def _modulus(a: float, b: float) -> float:
     quotient = _divide(a, b)
-    return math.fmod(a, b) if isinstance(quotient, float) else a - b * quotient
+    if not isinstance(quotient, float):
+        return a - b * quotient
+    return math.fmod(a, b) if math.isfinite(a) else math.nan
 
 
 _TESTS: dict[str, Callable[[Any, Any], Any]] = {
@@ -102,17 +104,18 @@ def scalar_operation(
 
     Args:
         a: A plain number has no limit. A NumPy scalar or a constant with a `dtype` has its type's.
-        to: The result's type, by default the inputs' common one. A whole number wraps into it; any
-            other is rounded towards zero and saturated.
+        to: The result's type, by default the inputs' common one if both have one. A whole number
+            wraps into it; any other is rounded towards zero and saturated.
     """
     if operation in _TESTS:
         return bool(_TESTS[operation](_scalar(a), _scalar(b)))
     result = _ARITHMETIC[operation](_scalar(a) + 0, _scalar(b) + 0)
     dtypes = [given.dtype for given in (a, b) if isinstance(given, Tensor)]
     is_real = any(isinstance(_scalar(given), float) for given in (a, b))
-    if to is None and (is_real or not dtypes or np.result_type(*dtypes).kind not in "iu"):
+    common: np.dtype[Any] = np.result_type(*dtypes) if len(dtypes) == 2 else np.dtype(object)
+    if to is None and common.kind not in ("f" if is_real else "iu"):
         return float(result) if is_real else result
-    dtype = np.dtype(NUMBER_FORMATS[to]) if to else np.result_type(*dtypes)
+    dtype = np.dtype(NUMBER_FORMATS[to]) if to else common
     if dtype.kind == "f":
         return float(dtype.type(result))
     limits = np.iinfo(dtype)
@@ -143,6 +146,9 @@ def _selected_type(
     differing = [
         name for name, known in vars(true_value).items() if known != vars(false_value)[name]
     ]
+    formats = {getattr(given, "format", None) for given in (true_value, false_value)} - {None}
+    if len(formats) > 1:
+        raise Mismatch("two values of one format", f"{true_value} and {false_value}", about="in")
     unknown: dict[str, Any] = dict.fromkeys(differing)
     return replace(true_value, **unknown) if unknown else true_value
 
@@ -164,7 +170,7 @@ def _uniform_type(
 
 
 @op(rule=_uniform_type)
-def uniform(
+def uniform_image(
     like: Image | None = None,
     *,
     value: PerChannel = 0,
@@ -187,7 +193,7 @@ def uniform(
 
 
 @op(rule=lambda *values: ValueType(list))
-def collect(*values: object) -> list[Any]:
+def object_array(*values: object) -> list[Any]:
     """Several values as one list, for `each` to repeat a node over."""
     return list(values)
 
@@ -197,7 +203,11 @@ def _item_type(values: ValueType, *, index: int) -> ValueType:
         return ValueType()
     if values.levels is not None:
         _check_index(index, values.levels)
-    return ImageType(values.format, values.size if index == 0 else None)
+    size = values.size if index == 0 else None
+    if values.halves and values.size and values.levels:
+        width, height = (-(-side >> index % values.levels) for side in values.size)
+        size = width, height
+    return ImageType(values.format, size)
 
 
 def _check_index(index: int, count: int) -> None:
@@ -206,7 +216,7 @@ def _check_index(index: int, count: int) -> None:
 
 
 @op(rule=_item_type)
-def item(values: Pyramid | list[Any], *, index: int = 0) -> object:
+def array_item(values: Pyramid | list[Any], *, index: int = 0) -> object:
     """One level of a pyramid, or one value of a list.
 
     Args:

@@ -111,8 +111,10 @@ def canny_edge_detector(
     return derived(edges, input, lost=(gradient_size // 2 + 1,) * 2)
 
 
-def _lines_type(input: ImageType, *, theta_min: float, theta_max: float) -> TensorType:
+def _lines_type(input: ImageType, *, rho: float, theta_min: float, theta_max: float) -> TensorType:
     require(input, U8)
+    if input.size is not None and rho > sum(input.size):  # OpenCV would crash, with no bins
+        raise Mismatch(f"a step within the size of {input}", rho, about="rho")
     if theta_min > theta_max:
         raise Mismatch("no more than `theta_max`", theta_min, about="theta_min")
     return TensorType((None, 4), "float32")._of(Lines)

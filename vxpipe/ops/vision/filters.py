@@ -16,8 +16,9 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
+from vxpipe.ops.rules import require_16_bits_at_most
 from vxpipe.ops.vision.arithmetic import Depth
-from vxpipe.ops.vision.checks import U8, require, require_shape, require_whole, same_u8
+from vxpipe.ops.vision.checks import U8, require, require_shape, same_u8
 from vxpipe.ops.vision.median import masked_median
 from vxpipe.ops.vision.pixels import (
     DEPTHS,
@@ -136,7 +137,6 @@ def _pattern(pattern: _Pattern, side: int) -> Array:
 def _convolved_type(input: ImageType, conv: TensorType, *, scale: int, to: Depth) -> ImageType:
     require(input, U8)
     _check_kernel(conv, "conv")
-    require_whole(conv, "conv")
     if scale & (scale - 1):
         raise Mismatch("a power of two", scale, about="scale")
     return ImageType(to, input.size)
@@ -170,8 +170,7 @@ def convolve(
 
 
 def _blurred_type(image: ImageType, *, size: int | None, sigma: float | None) -> ImageType:
-    if image.format in ("u32", "s32"):
-        raise Mismatch("an image of 8 or 16 bits", image, about="in")
+    require_16_bits_at_most(image)
     if size is not None and size % 2 == 0:
         raise Mismatch("an odd number", size, about="size")
     return ImageType("yuv4" if image.format in ("yuyv", "uyvy") else image.format, image.size)

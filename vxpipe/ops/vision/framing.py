@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.color import plane_levels
-from vxpipe.data.cropping import cut, cut_format, reframed
+from vxpipe.data.cropping import cut, cut_format, reframed, whole_samples
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image, Rectangle
 from vxpipe.data.types import ImageType
@@ -18,7 +18,7 @@ from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Size
 from vxpipe.ops.places import Place, Region
-from vxpipe.ops.rules import require_levels
+from vxpipe.ops.rules import require_16_bits_at_most, require_levels
 from vxpipe.ops.tensor.sampling import OPENCV_FILTERS, Interpolation
 
 _Margin = Annotated[int, Ge(0), Le(MAX_SIDE)]
@@ -37,7 +37,10 @@ def _cropped_type(image: ImageType, *, region: Place) -> ImageType:
     if image.size is None:
         return ImageType(cut_format(image.format))
     x1, y1, x2, y2 = _rectangle(region, image.size)
-    return ImageType(cut_format(image.format), (x2 - x1, y2 - y1))
+    format = image.format
+    if format is not None and whole_samples(format, (x1, y1, x2, y2)) != (x1, y1, x2, y2):
+        format = "yuv4"
+    return ImageType(format, (x2 - x1, y2 - y1))
 
 
 @op(rule=_cropped_type)
@@ -51,7 +54,7 @@ def crop(image: Image, *, region: Region) -> Image:
 
 
 def _flipped_type(image: ImageType) -> ImageType:
-    return ImageType(cut_format(image.format), image.size)
+    return ImageType(_aligned_format(image, ()), image.size)
 
 
 @op(rule=_flipped_type)
@@ -62,7 +65,7 @@ def flip(image: Image, *, axis: Literal["horizontal", "vertical", "both"] = "hor
         axis: `horizontal` swaps left and right.
     """
     x, y = (-1 if axis in (one, "both") else 1 for one in ("horizontal", "vertical"))
-    image = _aligned(image, image.size)
+    image = _aligned(image, ())
     offset = image.width * (x < 0), image.height * (y < 0)
     geometry = image.geometry.then(image.size, scale=(x, y), offset=offset)
     code = {"horizontal": 1, "vertical": 0, "both": -1}[axis]
@@ -73,13 +76,13 @@ def flip(image: Image, *, axis: Literal["horizontal", "vertical", "both"] = "hor
 
 def _rotated_type(image: ImageType, *, degrees: int) -> ImageType:
     size = image.size and (image.size if degrees == 180 else image.size[::-1])
-    return ImageType(cut_format(image.format), size)
+    return ImageType(_aligned_format(image, ()), size)
 
 
 @op(rule=_rotated_type)
 def rotate(image: Image, *, degrees: Literal[90, 180, 270, -90] = 90) -> Image:
     """Turn an image clockwise by right angles. For other angles there is `warp_affine`."""
-    image, (width, height) = _aligned(image, image.size), image.size
+    image, (width, height) = _aligned(image, ()), image.size
     code, size, back = {
         90: (cv2.ROTATE_90_CLOCKWISE, (height, width), [[0, 1, 0], [-1, 0, height]]),
         180: (cv2.ROTATE_180, (width, height), [[-1, 0, width], [0, -1, height]]),
@@ -95,7 +98,7 @@ def _padded_type(
     if image.format is not None:
         require_levels(fill, image.format, "fill")
     size = image.size and (image.size[0] + left + right, image.size[1] + top + bottom)
-    return ImageType(cut_format(image.format), size)
+    return ImageType(_aligned_format(image, (left, top)), size)
 
 
 @op(rule=_padded_type)
@@ -108,13 +111,13 @@ def pad(
     bottom: _Margin = 0,
     fill: PerChannel = 0,
 ) -> Image:
-    """Put margins around an image.
+    """Put margins around an image. They are outside its valid region.
 
     Args:
         fill: A level, or red, green and blue.
     """
     size = image.width + left + right, image.height + top + bottom
-    image = _aligned(image, (*image.size, left, top))
+    image = _aligned(image, (left, top))
     layout = FORMATS[image.format]
     planes = [np.empty(shape, layout.dtype) for shape in layout.plane_shapes(*size)]
     levels = plane_levels(layout, image._tags, np.broadcast_to(fill, 3).tolist())
@@ -123,6 +126,7 @@ def pad(
         height, width = plane.shape[:2]
         padded[:y] = padded[y + height :] = padded[:, :x] = padded[:, x + width :] = levels[index]
         padded[y : y + height, x : x + width] = plane
+    image = Image(image.planes, image.format, *image._tags, image._geometry, image.valid_region)
     return reframed(image, planes, image.format, image.geometry.then(size, offset=(left, top)))
 
 
@@ -131,13 +135,12 @@ def _resized_type(
 ) -> ImageType:
     if (size is None) == (factor is None):
         raise Mismatch("either `size` or `factor`", "neither" if size is None else "both")
-    if image.format in ("u32", "s32"):
-        raise Mismatch("an image of 8 or 16 bits", image, about="in")
+    require_16_bits_at_most(image)
     if factor is not None and image.size is not None:
         size = max(1, round(image.size[0] * factor)), max(1, round(image.size[1] * factor))
         if max(size) > MAX_SIDE:
             raise Mismatch(f"sides up to {MAX_SIDE}", f"{size[0]}x{size[1]}", about="factor")
-    return ImageType(cut_format(image.format), size)
+    return ImageType(_aligned_format(image, size or ()), size)
 
 
 @op(rule=_resized_type)
@@ -145,7 +148,7 @@ def resize(
     image: Image,
     *,
     size: Size | None = None,
-    factor: Annotated[float, Gt(0)] | None = None,
+    factor: Annotated[float, Gt(0), Le(MAX_SIDE)] | None = None,
     interpolation: Interpolation = "bilinear",
 ) -> Image:
     """Stretch an image to a size, or by a factor, as OpenCV does.
@@ -155,7 +158,7 @@ def resize(
     """
     size = _resized_type(ImageType(None, image.size), size=size, factor=factor).size
     assert size is not None
-    image = _aligned(image, (*image.size, *size))
+    image = _aligned(image, size)
     shapes = FORMATS[image.format].plane_shapes(*size)
     planes = [
         cv2.resize(plane, shape[1::-1], interpolation=OPENCV_FILTERS[interpolation])
@@ -164,8 +167,14 @@ def resize(
     return reframed(image, planes, image.format, image.geometry.resized(size))
 
 
-def _aligned(image: Image, lengths: Sequence[int]) -> Image:
-    """The image, or else as yuv4 if its planes cannot each be moved by these lengths."""
+def _aligned_format(image: ImageType, lengths: Sequence[int]) -> str | None:
+    """Its own format, or yuv4 if its sides or these lengths would split chroma samples."""
+    if image.format is None or image.size is None:
+        return cut_format(image.format)
     layout = FORMATS[image.format]
-    splits_chroma = layout.chroma_step != (1, 1) and any(length % 2 for length in lengths)
-    return image.convert("yuv4") if splits_chroma or layout.channels == (2,) else image
+    splits = layout.chroma_step != (1, 1) and any(length % 2 for length in (*image.size, *lengths))
+    return "yuv4" if splits or layout.channels == (2,) else image.format
+
+
+def _aligned(image: Image, lengths: Sequence[int]) -> Image:
+    return image.convert(_aligned_format(ImageType(image.format, image.size), lengths) or "yuv4")

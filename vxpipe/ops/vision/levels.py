@@ -15,7 +15,7 @@ from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.vision.arithmetic import Depth
-from vxpipe.ops.vision.checks import U8_OR_S16, require, require_shape, require_whole, same_u8
+from vxpipe.ops.vision.checks import U8_OR_S16, require, require_shape, same_u8
 from vxpipe.ops.vision.pixels import (
     Level,
     Policy,
@@ -61,7 +61,6 @@ def convert_depth(
 
 def check_table(lut: TensorType, is_wide: bool | None) -> None:
     require_shape(lut, (None,), "a list of levels", "lut")
-    require_whole(lut, "lut")
     most = 256 if is_wide is False else 65536
     if lut.shape and lut.shape[0] is not None and not 1 <= lut.shape[0] <= most:
         raise Mismatch(f"1 to {most} levels", lut.shape[0], about="input 'lut'")
@@ -71,7 +70,9 @@ def look_up(values: Array, lut: Tensor) -> Array:
     table = whole_numbers(lut.numpy(), values.dtype, "lut")
     if values.dtype == np.uint8:
         full = table.take(np.arange(256), mode="clip")
-        return cv2.LUT(values, full) if values.ndim == 2 and values.size else full[values]
+        return (
+            cv2.LUT(values, full) if values.ndim == 2 and values.size else np.asarray(full[values])
+        )
     # In the order of the bit patterns, so that negative levels need no arithmetic.
     every = np.arange(65536, dtype=np.uint16).view(np.int16).astype(np.intp)
     full = table.take(every + len(table) // 2, mode="clip")

@@ -17,7 +17,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import DetectionsType, ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
-from vxpipe.ops.vision.checks import U8, require, require_shape, require_whole, same_u8
+from vxpipe.ops.vision.checks import U8, require, require_shape, same_u8
 from vxpipe.ops.vision.pixels import REPLICATE, derived, narrowed, plane, whole_numbers
 
 _CLOCKWISE = ((-1, -1), (0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0))
@@ -78,7 +78,6 @@ def _match_type(input: ImageType, template: ImageType | TensorType) -> ImageType
     require(input, U8)
     if isinstance(template, TensorType):
         require_shape(template, (None, None), "a u8 image, or rows of levels", "template")
-        require_whole(template, "template")
         height, width = template.shape or (None, None)
     else:
         template = template if isinstance(template, ImageType) else ImageType()
@@ -104,7 +103,8 @@ def match_template(
 
     Args:
         method: The mean of the squared or absolute difference, of the XOR, or of the product. The
-            two `_norm` ones are normalised sums, times 32768. The best `ccorr` is the highest.
+            two `_norm` ones are normalised sums, times 32768. For `ccorr` and `ccorr_norm` higher
+            is better; `ccorr` saturates on bright images.
     """
     pixels, patch = plane(input), whole_numbers(template.numpy(), np.uint8, "template")
     (height, width), size = patch.shape, np.subtract(input.size, patch.shape[::-1]) + 1
@@ -122,7 +122,11 @@ def match_template(
         scores *= gain
     # A score belongs to the place where the template's middle lies.
     geometry = input.geometry.then(tuple(size.tolist()), offset=((1 - width) / 2, (1 - height) / 2))
-    return Image([narrowed(scores, np.int16, "saturate")], "s16", geometry=geometry)
+    x1, y1, x2, y2 = input.valid_region
+    valid = x1, y1, x2 - width + 1, y2 - height + 1
+    valid = valid if valid[0] < valid[2] and valid[1] < valid[3] else (0, 0, 0, 0)
+    pixels = narrowed(scores, np.int16, "saturate")
+    return Image([pixels], "s16", geometry=geometry, valid_region=input._valid and valid)
 
 
 def _summed_differences(pixels: Array, patch: Array, method: str) -> Array:

@@ -35,7 +35,8 @@ def derived(pixels: Array, *inputs: Image, lost: tuple[int, int] = (0, 0)) -> Im
     """A grey image on its inputs' grid. It is valid where they all are, less `lost` a side."""
     first = inputs[0]
     valid = valid_region(*inputs, lost=lost)
-    return Image([pixels], _FORMATS[pixels.dtype], *first._tags, first._geometry, valid)
+    geometry = first._geometry or inputs[-1]._geometry  # a constant operand has none
+    return Image([pixels], _FORMATS[pixels.dtype], *first._tags, geometry, valid)
 
 
 def valid_region(*inputs: Image, lost: tuple[int, int] = (0, 0)) -> Rectangle | None:
@@ -102,8 +103,9 @@ def in_strips(compute: Callable[..., Array], dtype: Any, *arrays: Array) -> Arra
 
 
 def whole_numbers(given: Array, dtype: Any, port: str) -> Array:
-    cast = given.astype(dtype, copy=False)
+    with np.errstate(invalid="ignore"):
+        cast = given.astype(dtype, copy=False)
     if cast is not given and not np.array_equal(cast, given):
-        held = f"numbers that {np.dtype(dtype)} can hold"
+        held = f"whole numbers that {np.dtype(dtype)} can hold"
         raise Mismatch(held, f"{given.min()} to {given.max()}", about=f"input '{port}'")
     return cast

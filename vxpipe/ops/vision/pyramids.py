@@ -78,9 +78,9 @@ def half_scale_gaussian(
     return _halved(input, kernel_size, border, border_value)
 
 
-def _gaussian_type(input: ImageType, *, levels: int) -> PyramidType:
+def _gaussian_type(input: ImageType, *, levels: int, scale: str) -> PyramidType:
     require(input, U8)
-    return PyramidType("u8", input.size, levels)
+    return PyramidType("u8", input.size, levels, scale == "half")
 
 
 @op(rule=_gaussian_type, output="gaussian")
@@ -124,7 +124,7 @@ class Laplacian(NamedTuple):
 def _laplacian_types(input: ImageType, *, levels: int) -> list[ValueType]:
     require(input, U8)
     smallest = input.size and _level_size(input.size, levels)
-    return [PyramidType("s16", input.size, levels), ImageType("u8", smallest)]
+    return [PyramidType("s16", input.size, levels, True), ImageType("u8", smallest)]
 
 
 @op(rule=_laplacian_types)
@@ -158,7 +158,11 @@ def _check_half(smaller: tuple[int, int] | None, larger: tuple[int, int]) -> Non
 def laplacian_reconstruct(
     laplacian: Pyramid, input: Image, *, border: _OpenBorder = "undefined"
 ) -> Image:
-    """The u8 image that `laplacian_pyramid` took apart."""
+    """The u8 image that `laplacian_pyramid` took apart.
+
+    Args:
+        border: Both give the same. The valid region is that of the largest level.
+    """
     for detail in reversed(laplacian):
         _check_half(input.size, detail.size)
         summed = cv2.add(_enlarged(input, detail.size), plane(detail), dtype=cv2.CV_8U)

@@ -9,9 +9,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.features import Distribution
+from vxpipe.data.features import Distribution, Points
 from vxpipe.data.image import Image
-from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
@@ -40,8 +39,9 @@ def integral_image(input: Image) -> Image:
     return derived(cv2.integral(plane(input), sdepth=cv2.CV_32S)[1:, 1:].view(np.uint32), input)
 
 
-def _histogram_type(input: ImageType, *, num_bins: int, range: int) -> TensorType:
+def _histogram_type(input: ImageType, *, num_bins: int | None, range: int) -> TensorType:
     require(input, U8)
+    num_bins = num_bins or range
     if num_bins > range:
         raise Mismatch(f"no more than the {range} levels of `range`", num_bins, about="num_bins")
     return TensorType((num_bins,), "uint32")._of(Distribution)
@@ -51,11 +51,16 @@ def _histogram_type(input: ImageType, *, num_bins: int, range: int) -> TensorTyp
 def histogram(
     input: Image,
     *,
-    num_bins: Annotated[int, Ge(1), Le(256)] = 256,
+    num_bins: Annotated[int, Ge(1), Le(256)] | None = None,
     offset: Level = 0,
     range: Annotated[int, Ge(1), Le(256)] = 256,
 ) -> Distribution:
-    """Count a u8 image's valid pixels in equal bins, over the `range` levels from `offset`."""
+    """Count a u8 image's valid pixels in equal bins, over the `range` levels from `offset`.
+
+    Args:
+        num_bins: By default one for each level.
+    """
+    num_bins = num_bins or range
     pixels = _valid_pixels(input)
     parts = np.array_split(pixels, 1 + 2 * (pixels.size // _COUNTABLE_IN_FLOAT32))
     counts = sum(cv2.calcHist([p], [0], None, [256], [0, 256]).ravel().astype(float) for p in parts)
@@ -84,15 +89,15 @@ def mean_std_dev(input: Image) -> Moments:
 class Extremes(NamedTuple):
     min_val: int
     max_val: int
-    min_loc: Tensor
-    max_loc: Tensor
+    min_loc: Points
+    max_loc: Points
     min_count: int
     max_count: int
 
 
 def _extremes_types(input: ImageType) -> list[ValueType]:
     require(input, U8_OR_S16)
-    number, places = ValueType(int), TensorType((None, 2), "uint32")
+    number, places = ValueType(int), TensorType((None, 2), "uint32")._of(Points)
     return [number, number, places, places, number, number]
 
 
@@ -106,6 +111,6 @@ def min_max_loc(input: Image) -> Extremes:
         rows = np.flatnonzero(by_row == level)
         y, x = np.divmod(np.flatnonzero(pixels[rows] == level), pixels.shape[1])
         found = (np.stack([x, rows[y]], axis=1) + input.valid_region[:2]).astype(np.uint32)
-        places.append(Tensor(found, geometry=input.geometry))
+        places.append(Points(found, geometry=input.geometry))
     lows, highs = places
     return Extremes(least, greatest, lows, highs, lows.shape[0], highs.shape[0])

@@ -70,7 +70,7 @@ def _pointwise(compute: Callable[..., Array], dtype: Any, *tensors: Tensor) -> A
     return in_strips(compute, dtype, *flat).reshape(arrays[0].shape)
 
 
-def _suits_opencv(input1: Tensor, input2: Tensor) -> bool:
+def _line_up(input1: Tensor, input2: Tensor) -> bool:
     """It does not broadcast, and takes a handful of numbers for a scalar."""
     return input1.shape == input2.shape and input1.numpy().size > 4
 
@@ -84,7 +84,7 @@ def _sum(function: np.ufunc, input1: Tensor, input2: Tensor, policy: Policy) -> 
     dtype = input1.dtype
     if policy == "wrap":
         return like(input1, np.asarray(function(input1.numpy(), input2.numpy())))
-    if _suits_opencv(input1, input2):
+    if _line_up(input1, input2):
         return _by_opencv(cv2.add if function is np.add else cv2.subtract, input1, input2)
     wide = np.int16 if dtype.itemsize == 1 else np.int32
 
@@ -118,7 +118,7 @@ def tensor_multiply(
     """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
     gain, dtype = scale / _Q78_ONE if input1._is_q78 else scale, input1.dtype.name
 
-    if gain == 1 and policy == "saturate" and _suits_opencv(input1, input2):
+    if gain == 1 and policy == "saturate" and _line_up(input1, input2):
         return _by_opencv(cv2.multiply, input1, input2)
 
     def product(a: Array, b: Array) -> Array:

@@ -28,6 +28,7 @@ _SCALING = {
     "bilinear": cv2.INTER_LINEAR,
     "area": cv2.INTER_AREA,
 }
+_MAX_REMAPPED_SIDE = 32766
 _FROM_CENTRES = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
 
 
@@ -51,6 +52,8 @@ def scale_image(
 ) -> Image:
     """Stretch an image to `size`. Borders are as for `box3x3`. YUV becomes RGB."""
     image = input.convert(_resampled_format(input.format))
+    if interpolation == "area" and not np.remainder(size, image.size).any():
+        interpolation = "nearest"  # the same, and OpenCV's area drifts at large factors
     pixels = cv2.resize(plane(image), size, interpolation=_SCALING[interpolation])
     reaches_outside = interpolation == "bilinear" and border != "replicate"
     rims = (
@@ -90,7 +93,7 @@ def _warp(
     input: Image, matrix: Tensor, size: tuple[int, int] | None, flag: int, border: dict[str, Any]
 ) -> Image:
     image, size = input.convert(_resampled_format(input.format)), size or input.size
-    back = matrix.numpy().T.astype(np.float64)
+    back = matrix.numpy().T.astype(np.float64) / (256 if matrix._is_q78 else 1)
     if not np.isfinite(back).all():
         raise Mismatch("finite numbers", matrix.numpy().tolist(), about="input 'matrix'")
     warp = cv2.warpAffine if len(back) == 2 else cv2.warpPerspective
@@ -162,6 +165,8 @@ def _remapped_type(
     height, width, _ = table.shape or (height, width, 2)
     if any(side is not None and not 1 <= side <= MAX_SIDE for side in (height, width)):
         raise Mismatch(f"sides from 1 to {MAX_SIDE}", table, about="input 'table'")
+    if input.size is not None and max(input.size) > _MAX_REMAPPED_SIDE:
+        raise Mismatch(f"sides up to {_MAX_REMAPPED_SIDE}", input, about="input 'input'")
     format = _resampled_type(input, size=None).format
     return ImageType(format, (width, height) if width and height else None)
 
