@@ -26,10 +26,12 @@ class Registry:
         self.families: dict[str, Any] = {}
         """Detector families by name. Plugins add to them as they do to the ops."""
         self._loaders: list[Callable[[], None]] = []
+        self._rare_loaders: list[Callable[[], None]] = []
         self._lock = threading.RLock()
 
-    def on_first_use(self, loader: Callable[[], None]) -> None:
-        self._loaders.append(loader)
+    def on_first_use(self, loader: Callable[[], None], *, is_rare: bool = False) -> None:
+        """A rare one waits until a name is missing without it, or all names are wanted."""
+        (self._rare_loaders if is_rare else self._loaders).append(loader)
 
     def add(self, op: Op[..., Any], *, override: bool = False) -> None:
         # A built-in op may be halfway through the import that the loaders would repeat.
@@ -44,7 +46,9 @@ class Registry:
         self._ops[op.name] = op
 
     def get(self, name: str) -> Op[..., Any]:
-        self.load()
+        self._run(self._loaders)
+        if name not in self._ops:
+            self.load()
         if name not in self._ops:
             fix = suggest(name, self._ops, "ops")
             if not fix.startswith("did you mean"):
@@ -67,8 +71,12 @@ class Registry:
             raise
 
     def load(self) -> None:
+        self._run(self._loaders)
+        self._run(self._rare_loaders)
+
+    def _run(self, waiting: list[Callable[[], None]]) -> None:
         with self._lock:
-            loaders, self._loaders = self._loaders, []
+            loaders, waiting[:] = waiting.copy(), []
             for loader in loaders:
                 loader()
 

@@ -23,6 +23,10 @@ _MODULES = (
     "tasks.families.detr",
     "tasks.families.ssd",
     "tasks.families.yunet",
+    "drawing.draw",
+)
+# Reading all their signatures takes a sixth of a second, which a plain detector need not wait for.
+_RARER_MODULES = (
     "tasks.dense",
     "tasks.embedding",
     "vision.arithmetic",
@@ -44,17 +48,17 @@ _MODULES = (
     "analytics.lines",
     "analytics.zones",
     "analytics.motion",
-    "drawing.draw",
     "drawing.redaction",
 )
 
 
-def _import_built_in() -> None:
-    for module in _MODULES:
+def _import(modules: tuple[str, ...]) -> None:
+    for module in modules:
         _importlib.import_module(f"{__name__}.{module}")
 
 
-_registry.registry.on_first_use(_import_built_in)
+_registry.registry.on_first_use(lambda: _import(_MODULES))
+_registry.registry.on_first_use(lambda: _import(_RARER_MODULES), is_rare=True)
 _registry.registry.on_first_use(_registry.load_entry_points)
 
 
