@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import TypeAlias
 
 import cv2
@@ -14,6 +14,7 @@ from vxpipe.data.formats import ColorRange, ColorSpace, PixelFormat, yuv_compone
 from vxpipe.errors import Mismatch
 
 Tags: TypeAlias = tuple[ColorSpace, ColorRange]
+_Subsample: TypeAlias = Callable[[Array, tuple[int, int]], Array]
 
 _STRIP_ROWS = 64
 _RED_AND_BLUE_WEIGHTS = {
@@ -83,7 +84,12 @@ def decode_yuv(components: Sequence[Array], tags: Tags, target: str) -> Array:
 
 
 def convert(
-    planes: Sequence[Array], source: PixelFormat, tags: Tags, target: PixelFormat, new_tags: Tags
+    planes: Sequence[Array],
+    source: PixelFormat,
+    tags: Tags,
+    target: PixelFormat,
+    new_tags: Tags,
+    subsample: _Subsample | None = None,
 ) -> list[Array]:
     """The planes of the same picture in another format, or with other colour tags."""
     if source.dtype != "uint8" or target.dtype != "uint8":
@@ -97,7 +103,10 @@ def convert(
         raise Mismatch(f"an even width for {target.name}", width)
 
     if height > _STRIP_ROWS and "yuv" in (source.model, target.model):
-        return _in_strips(planes, source, tags, target, new_tags)
+        step = partial(
+            convert, source=source, tags=tags, target=target, new_tags=new_tags, subsample=subsample
+        )
+        return _in_strips(step, planes, source, target)
 
     components: Sequence[Array]
     if source.model != "yuv":
@@ -117,11 +126,15 @@ def convert(
             recode = rgb_to_yuv(new_tags) @ yuv_to_rgb(tags)
             components = cv2.split(cv2.transform(cv2.merge(components), recode[:3]))
     luma, *chroma = components
-    return pack([luma, *(average_blocks(c, target.chroma_step) for c in chroma)], target)
+    subsample = subsample or average_blocks
+    return pack([luma, *(subsample(c, target.chroma_step) for c in chroma)], target)
 
 
 def _in_strips(
-    planes: Sequence[Array], source: PixelFormat, tags: Tags, target: PixelFormat, new_tags: Tags
+    step: Callable[[Sequence[Array]], list[Array]],
+    planes: Sequence[Array],
+    source: PixelFormat,
+    target: PixelFormat,
 ) -> list[Array]:
     """So that the several steps of a conversion find their data in the cache."""
 
@@ -132,7 +145,7 @@ def _in_strips(
     height, width = planes[0].shape[:2]
     result = [np.empty(shape, np.uint8) for shape in target.plane_shapes(width, height)]
     for top in range(0, height, _STRIP_ROWS):
-        made = convert(strips(planes, source, top), source, tags, target, new_tags)
+        made = step(strips(planes, source, top))
         for strip, part in zip(strips(result, target, top), made, strict=True):
             strip[...] = part
     return result
@@ -142,7 +155,9 @@ def _repeat(plane: Array, step: tuple[int, int]) -> Array:
     # Repeated rather than interpolated, as OpenVX, OpenCV and FFmpeg all do it.
     if step == (1, 1):
         return plane
-    return cv2.resize(plane, None, fx=step[0], fy=step[1], interpolation=cv2.INTER_NEAREST)
+    # Several times as quick as a nearest-neighbour resize.
+    doubled = cv2.merge([plane] * step[0]).reshape(len(plane), -1)
+    return doubled.repeat(step[1], axis=0) if step[1] > 1 else doubled
 
 
 def average_blocks(plane: Array, step: tuple[int, int]) -> Array:

@@ -57,10 +57,7 @@ def color_convert(input: Image, *, to: Literal["u8", _Colored] = "rgb") -> Image
     if target.model != "yuv" or target.chroma_step <= source.chroma_step:
         return input.convert(to)
     # OpenVX rounds the mean of chroma samples down, where `convert` takes the nearest.
-    full = input if source.model == "yuv" else input.convert("yuv4")
-    luma, *chroma = yuv_components(full.format, full.planes)
-    steps = np.floor_divide(target.chroma_step, FORMATS[full.format].chroma_step).tolist()
-    planes = color.pack([luma, *(_floored_mean(one, *steps) for one in chroma)], target)
+    planes = color.convert(input.planes, source, input._tags, target, input._tags, _floored_mean)
     return Image(planes, to, *input._tags, input._geometry, input._valid)
 
 
@@ -79,8 +76,8 @@ def _full_range() -> Array:
     return ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
 
 
-def _floored_mean(samples: Array, across: int, down: int) -> Array:
-    height, width = samples.shape
+def _floored_mean(samples: Array, step: tuple[int, int]) -> Array:
+    (height, width), (across, down) = samples.shape, step
     if height % down or width % across:
         samples = np.pad(samples, ((0, -height % down), (0, -width % across)), mode="edge")
     sums = np.add(samples[::2], samples[1::2], dtype=np.uint16) if down == 2 else samples

@@ -10,7 +10,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 
-_STRIP_ROWS = 32
+_STRIP_ROWS = 24
 
 
 def masked_median(pixels: Array, mask: Array) -> Array:
@@ -19,17 +19,19 @@ def masked_median(pixels: Array, mask: Array) -> Array:
         return cv2.medianBlur(pixels, len(mask))
     (height, width), (y, x) = pixels.shape, np.floor_divide(mask.shape, 2).tolist()
     framed = cv2.copyMakeBorder(pixels, y, y, x, x, cv2.BORDER_REPLICATE)
-    offsets, result = np.argwhere(mask).tolist(), np.empty_like(pixels, order="C")
+    # Shifts along the flattened image are contiguous, which is several times as quick.
+    stride, flat = framed.shape[1], np.append(framed, np.zeros(2 * x, framed.dtype))
+    offsets, result = (np.argwhere(mask) @ (stride, 1)).tolist(), np.empty(pixels.shape, np.uint8)
     for top in range(0, height, _STRIP_ROWS):
         rows = min(_STRIP_ROWS, height - top)
-        wires = [framed[top + dy : top + dy + rows, dx : dx + width] for dy, dx in offsets]
+        wires = [flat[top * stride + offset :][: rows * stride] for offset in offsets]
         for low, high, needs_low, needs_high in _median_network(len(wires)):
             a, b = wires[low], wires[high]
             if needs_low:
                 wires[low] = np.minimum(a, b)
             if needs_high:
                 wires[high] = np.maximum(a, b)
-        result[top : top + rows] = wires[len(wires) // 2]
+        result[top : top + rows] = wires[len(wires) // 2].reshape(rows, stride)[:, :width]
     return result
 
 
