@@ -1,0 +1,1 @@
+"""Passes, lowering to ONNX, export and bundles."""

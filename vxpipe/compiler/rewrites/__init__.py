@@ -1,0 +1,1 @@
+"""Replacing an ONNX operator that a provider lacks by ones that it has."""
