@@ -20,10 +20,11 @@ settings.load_profile("vxpipe")
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """Each test works in its own folder, and the ops and families that it declares end with it."""
+    """Each test works in its own folder, and whatever it registers ends with it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_ops", registry.all())
-    monkeypatch.setattr(registry, "families", dict(registry.families))
+    for table in ("families", "passes", "rewrites"):
+        monkeypatch.setattr(registry, table, dict(getattr(registry, table)))
 
 
 _DATA = os.environ.get("VXPIPE_TEST_DATA") and Path(os.environ["VXPIPE_TEST_DATA"]).resolve()

@@ -30,9 +30,9 @@ def batches(monkeypatch):
     """The size of each batch that reaches ONNX Runtime."""
     sizes, run = [], Session.run
 
-    def noting(self, feeds):
+    def noting(self, feeds, **options):
         sizes.append(len(next(iter(feeds.values()))))
-        return run(self, feeds)
+        return run(self, feeds, **options)
 
     monkeypatch.setattr(Session, "run", noting)
     return sizes

@@ -116,7 +116,7 @@ def test_the_graph_is_checked_against_the_real_source_and_the_sinks_at_once(comm
         (["-o", "tpo=-"], "did you mean 'top'"),
         (["--set", "k"], "NAME=VALUE"),
         (["--set", "kk=1"], "did you mean 'k'"),
-        (["--provider", "gpu"], "expected one of auto, cpu"),
+        (["--provider", "npu"], "expected one of auto, gpu, cpu"),
         (["--workers", "0"], "--workers"),
     ],
 )

@@ -15,9 +15,9 @@ from support import cli, identity_model, load, means_model, noise, photo, pipeli
 
 import vxpipe as vx
 from vxpipe.inference import nvidia, providers
-from vxpipe.inference.session import PROVIDER_IDS, Provider
+from vxpipe.inference.provider import PROVIDER_IDS, Provider
 
-CPU, CUDA, TENSORRT, DIRECTML = PROVIDER_IDS.values()
+CPU, CUDA, TENSORRT, DIRECTML, WEBGPU = PROVIDER_IDS.values()
 
 
 def works(name):

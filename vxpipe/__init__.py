@@ -3,10 +3,12 @@
 The names below are the public interface. Submodules are not.
 """
 
+import importlib as _importlib
 import os as _os
+import typing as _typing
 
 from vxpipe import ops
-from vxpipe.api import compile, load, to_yaml
+from vxpipe.api import compile, from_json, load, to_json, to_yaml
 from vxpipe.data.detections import Detections
 from vxpipe.data.features import Distribution, Keypoints, Lines
 from vxpipe.data.geometry import Geometry
@@ -33,6 +35,19 @@ from vxpipe.graph.value import Value
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report, Result
+
+# Imported on first use, since a bundle runs without the compiler.
+if _typing.TYPE_CHECKING:
+    from vxpipe.compiler.passes.registry import apply_passes, graph_pass, list_passes
+    from vxpipe.compiler.rewrites.registry import rewrite
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'vxpipe' has no attribute '{name}'")
+        package = "rewrites" if name == "rewrite" else "passes"
+        return getattr(_importlib.import_module(f"vxpipe.compiler.{package}.registry"), name)
+
 
 __version__ = "0.1.0"
 
@@ -68,14 +83,20 @@ __all__ = [
     "TensorType",
     "Value",
     "ValueType",
+    "apply_passes",
     "call",
     "compile",
     "family",
+    "from_json",
     "get_op",
+    "graph_pass",
     "list_ops",
+    "list_passes",
     "load",
     "op",
     "ops",
+    "rewrite",
+    "to_json",
     "to_yaml",
 ]
 

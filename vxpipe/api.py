@@ -1,15 +1,19 @@
-"""The three ways between files, graphs and pipelines."""
+"""The ways between files, graphs and pipelines. Each imports only what it needs."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vxpipe.errors import Mismatch, show
+from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show
 from vxpipe.graph.graph import Graph
+from vxpipe.runtime.compilation import Specialiser
 from vxpipe.runtime.pipeline import Pipeline
+
+_GRAPH_JSON = re.compile(rb'"format"\s*:\s*"vxpipe\.graph"')
 
 
 def load(
@@ -18,26 +22,37 @@ def load(
     params: Mapping[str, Any] | None = None,
     provider: str | Mapping[str, Any] | None = None,
     workers: int | None = None,
+    optimize: bool | None = None,
+    rewrites: Sequence[str] | None = None,
 ) -> Pipeline:
-    """Read and verify a pipeline file. Raises `vx.GraphError` with everything that is wrong.
+    """Read and verify a pipeline file, graph JSON or a bundle.
+
+    Raises `vx.GraphError` with everything that is wrong.
 
     Args:
         params: Replace the file's. Paths among them are relative to the working directory.
-        provider: Replaces the file's: `auto`, `cpu`, `cuda:1`, and so on.
+        provider: Replaces the file's, as the rest do: `auto`, `cpu`, `cuda:1`, and so on.
         workers: Frames computed at once by `stream` and `run`. By default one a core, up to 8.
+        optimize: False turns the optional passes off.
+        rewrites: ONNX operators to replace in every model.
     """
-    from vxpipe.config.reader import read_graph  # imports YAML
-
-    return Pipeline(read_graph(path, params), provider, workers)
+    graph = open_graph(path, params)
+    return compile(graph, provider=provider, workers=workers, optimize=optimize, rewrites=rewrites)
 
 
 def compile(
-    graph: Graph, *, provider: str | Mapping[str, Any] | None = None, workers: int | None = None
+    graph: Graph,
+    *,
+    provider: str | Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    optimize: bool | None = None,
+    rewrites: Sequence[str] | None = None,
 ) -> Pipeline:
     """Verify a graph built in Python. The other arguments are those of `load`."""
-    if not isinstance(graph, Graph):
-        raise Mismatch("a vx.Graph", show(graph), "for a pipeline file, use vx.load")
-    return Pipeline(graph, provider, workers)
+    _require_graph(graph, "for a pipeline file, use vx.load")
+    graph = with_settings(graph, optimize=optimize, rewrites=rewrites)
+    compiler = graph._bundle.compiler(_optimiser) if graph._bundle else _optimiser
+    return Pipeline(graph, provider, workers, compiler)
 
 
 def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> str:
@@ -48,6 +63,81 @@ def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> st
     """
     from vxpipe.config.writer import write_graph
 
-    if not isinstance(graph, Graph):
-        raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
+    _require_graph(graph, "for a pipeline, pass its .graph")
     return write_graph(graph, None if folder is None else Path(os.path.abspath(folder)))
+
+
+def to_json(graph: Graph) -> str:
+    """`graph` as versioned JSON, with its attributes and whatever passes have made of it."""
+    from vxpipe.storage.graph_writer import write_json
+
+    _require_graph(graph, "for a pipeline, pass its .graph")
+    return write_json(graph)
+
+
+def from_json(text: str | bytes) -> Graph:
+    """The graph that `to_json` wrote. Its plugins are imported."""
+    from vxpipe.storage.graph_reader import JsonReader
+
+    if not isinstance(text, str | bytes):
+        raise Mismatch("the text that vx.to_json gave", show(text), "for a file, use vx.load")
+    return JsonReader.beside("graph JSON", Path.cwd()).read(text)
+
+
+def open_graph(given: str | os.PathLike[str], params: Mapping[str, Any] | None) -> Graph:
+    """The graph in a file of any kind, after the passes that the file names."""
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    graph = _stored_graph(path)
+    if graph is None:
+        from vxpipe.config.reader import read_graph
+
+        graph = read_graph(path, params)
+    elif params:
+        message = f"{show(next(iter(params)))} cannot be set, as params are settled in this file"
+        fix = "give it to `vxpipe build`, or use ${env.NAME} for what varies"
+        raise GraphError([Problem(message, fix, Location(shorten(path)))])
+    if graph._runtime.get("passes"):
+        from vxpipe.compiler.optimising import with_own_passes
+
+        graph = with_own_passes(graph)
+    return graph
+
+
+def with_settings(graph: Graph, **settings: Any) -> Graph:
+    """`graph` with those of its `runtime` settings replaced that are not None."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not given:
+        return graph
+    from vxpipe.config.settings import read_setting
+
+    graph = graph._copy()
+    for name, value in given.items():
+        read_setting(graph, name, value, None)
+    return graph
+
+
+def _stored_graph(path: Path) -> Graph | None:
+    if path.suffix.lower() == ".vxb":
+        from vxpipe.storage.bundle import read_bundle
+
+        return read_bundle(path)
+    # JSON is YAML too, so a pipeline file may have this suffix.
+    is_readable = path.suffix.lower() == ".json" and path.is_file() and os.access(path, os.R_OK)
+    if is_readable and _GRAPH_JSON.search(content := path.read_bytes()):
+        from vxpipe.storage.graph_reader import JsonReader
+
+        graph = JsonReader.beside(shorten(path), path.parent).read(content)
+        graph._files = [str(path)]
+        return graph
+    return None
+
+
+def _optimiser(graph: Graph) -> Specialiser:
+    from vxpipe.compiler.optimising import Optimiser
+
+    return Optimiser(graph)
+
+
+def _require_graph(given: object, fix: str) -> None:
+    if not isinstance(given, Graph):
+        raise Mismatch("a vx.Graph", show(given), fix)

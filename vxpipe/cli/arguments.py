@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.document import parse_document
-from vxpipe.config.reader import read_graph
+from vxpipe.api import open_graph
 from vxpipe.config.scalars import Text, read_scalar
 from vxpipe.errors import Error, GraphError, Mismatch, show, suggest
 from vxpipe.graph.graph import Endpoint, Graph
+from vxpipe.graph.verify import verify
+from vxpipe.media.sinks.sink import ProtectedFiles
 from vxpipe.runtime.job import Job, plan_job, with_sinks
+
+
+def read_file(file: str, settings: list[str] | None) -> Graph:
+    return open_graph(file, dict(map(_setting, settings or ())))
+
+
+def output_file(given: str, suffix: str, graph: Graph, flag: str = "-o") -> Path:
+    """A file that a command is to write, which must be none that the pipeline reads."""
+    path = Path(os.path.expanduser(given))
+    if path.suffix.lower() != suffix:
+        raise Mismatch(f"a file's name that ends in {suffix}", show(given), about=flag)
+    ProtectedFiles(verify(graph)[0].files).refuse(path)
+    return path
 
 
 def read_job(
@@ -23,7 +38,7 @@ def read_job(
     *,
     sources_required: bool,
 ) -> tuple[Graph, Job]:
-    graph = read_graph(file, dict(map(_setting, settings or ())))
+    graph = read_file(file, settings)
     for name, uris in _sources(graph, inputs or []).items():
         graph.inputs[name] = replace(graph.inputs[name], sources=list(map(Endpoint, uris)))
     if outputs:
@@ -36,6 +51,8 @@ def _setting(argument: str) -> tuple[str, Any]:
     if not equals:
         raise Mismatch("NAME=VALUE", show(argument), about="--set")
     if text.startswith(("[", "{", "'", '"')):
+        from vxpipe.config.document import parse_document  # imports YAML
+
         try:
             value, problems = parse_document(text, f"--set {name}", Path.cwd())
             if not problems:

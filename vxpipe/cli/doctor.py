@@ -11,8 +11,8 @@ import vxpipe
 from vxpipe.cli.terminal import columns
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.onnx_runtime import runtime
+from vxpipe.inference.provider import PROVIDER_IDS, Provider
 from vxpipe.inference.providers import try_provider
-from vxpipe.inference.session import PROVIDER_IDS, Provider
 from vxpipe.inference.wheels import OPENCV_WHEELS, RUNTIME_WHEELS, installed, swap_command
 
 _DECODERS = ("h264", "hevc", "vp9", "libdav1d", "mjpeg")
@@ -94,8 +94,8 @@ def _provider(name: str) -> Finding:
     failure = try_provider(Provider(name))
     if failure is None:
         return Finding(f"provider {name}", "ok", "ran a test model")
-    # A GPU that CUDA cannot use is a fault. TensorRT is an extra that few have.
-    is_fault = name == "cpu" or (failure.has_device and name != "tensorrt")
+    # A GPU that CUDA cannot use is a fault. TensorRT and WebGPU are extras.
+    is_fault = name == "cpu" or (failure.has_device and name not in ("tensorrt", "webgpu"))
     return Finding(
         f"provider {name}", "broken" if is_fault else "absent", failure.cause, failure.fix
     )

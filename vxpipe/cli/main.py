@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import gc
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import vxpipe
+from vxpipe.api import with_settings
 from vxpipe.cli import doctor as diagnosis
 from vxpipe.cli import reference, terminal
-from vxpipe.cli.arguments import read_job
+from vxpipe.cli.arguments import output_file, read_file, read_job
 from vxpipe.cli.running import run_job
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
-from vxpipe.config.schema import pipeline_schema
+from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
-from vxpipe.runtime.pipeline import MAX_WORKERS, Pipeline
+from vxpipe.inference.cache import writing
+from vxpipe.runtime.job import with_sinks
+from vxpipe.runtime.pipeline import MAX_WORKERS
 
 app = typer.Typer(
     add_completion=False,
@@ -28,7 +32,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="A pipeline file.", show_default=False)]
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A pipeline file, or a bundle.", show_default=False)
+]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
@@ -53,9 +59,12 @@ Settings = Annotated[
 ProviderName = Annotated[
     str | None,
     typer.Option(
-        "--provider", metavar="NAME[:DEVICE]", help="auto, cpu, cuda, tensorrt or directml."
+        "--provider",
+        metavar="NAME[:DEVICE]",
+        help="auto, cpu, gpu, cuda, tensorrt, directml or webgpu.",
     ),
 ]
+NoOptimize = Annotated[bool, typer.Option("--no-optimize", help="Turn the optional passes off.")]
 Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Include the ops of this file or module."),
@@ -96,13 +105,21 @@ def run(
     max_frames: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop after this many, over all sources.")
     ] = None,
+    trace: Annotated[
+        str | None, typer.Option(metavar="FILE.json", help="Write a timeline for Perfetto.")
+    ] = None,
+    no_optimize: NoOptimize = False,
 ) -> None:
     """Run a pipeline."""
     with exiting_on_error(ExitStatus.BAD_USE):
         graph, job = read_job(file, inputs, outputs, settings, max_frames, sources_required=True)
-        pipeline = Pipeline(graph, provider, workers)
+        trace_file = None if trace is None else output_file(trace, ".json", graph, "--trace")
+        if trace_file and any(sink.key == os.path.realpath(trace_file) for sink in job.sinks):
+            raise Error(f"an output is also written to {trace}", "give --trace another name")
+        optimize = False if no_optimize else None
+        pipeline = vxpipe.compile(graph, provider=provider, workers=workers, optimize=optimize)
     with exiting_on_error(ExitStatus.FAILED), pipeline:
-        status = run_job(pipeline, job)
+        status = run_job(pipeline, job, trace_file)
     raise typer.Exit(status)
 
 
@@ -117,11 +134,85 @@ def check(
     """Verify a pipeline without running it, and print each value's type."""
     with exiting_on_error(ExitStatus.BAD_USE):
         graph, job = read_job(file, inputs, outputs, settings, None, sources_required=False)
-        with Pipeline(graph, provider) as pipeline:
+        with vxpipe.compile(graph, provider=provider) as pipeline:
             pipeline._plan(job.program.outputs, workers=1)  # every model must load on its provider
     program = job.program
     print(terminal.columns([(name, str(program.types[s])) for name, s in program.values.items()]))
     terminal.say(f"{file} is ok")
+
+
+@app.command()
+def explain(
+    file: File,
+    inputs: Inputs = None,
+    drawing: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="GRAPH.svg", help="Draw the graph too.")
+    ] = None,
+    settings: Settings = None,
+    provider: ProviderName = None,
+    no_optimize: NoOptimize = False,
+) -> None:
+    """Show what the passes make of a pipeline, and where each part runs."""
+    from vxpipe.cli.explaining import explain_job
+    from vxpipe.compiler.drawing import draw_svg
+
+    with exiting_on_error(ExitStatus.BAD_USE):
+        graph, job = read_job(file, inputs, None, settings, None, sources_required=False)
+        graph = with_settings(graph, optimize=False if no_optimize else None)
+        path = None if drawing is None else output_file(drawing, ".svg", graph)
+        report, entries = explain_job(graph, job, provider)
+        print(report)
+        if path:
+            with writing(path) as draft:
+                draft.write_bytes(draw_svg(entries))
+            terminal.say(f"wrote {path}")
+
+
+@app.command()
+def export(
+    file: File,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="WHOLE.onnx")],
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Export just this output or node. Repeat for more."),
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Write a stateless pipeline as one ONNX file, for plain ONNX Runtime."""
+    from vxpipe.compiler.exporting import export_model
+
+    with exiting_on_error(ExitStatus.BAD_USE):
+        graph = read_file(file, settings)
+        graph = with_sinks(graph, dict.fromkeys(only, ())) if only else graph
+        recipe = export_model(graph, output_file(output, ".onnx", graph))
+    rows = [
+        (
+            role,
+            name,
+            port.dtype,
+            str(list(port.dimensions or ())).replace("None", "?").replace("'", ""),
+        )
+        for role, ports in (("input", recipe.inputs), ("output", recipe.outputs))
+        for name, port in ports.items()
+    ]
+    terminal.say(f"wrote {output}\n{terminal.columns(rows, '  ')}")
+
+
+@app.command()
+def build(
+    file: File,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="APP.vxb")],
+    settings: Settings = None,
+    provider: ProviderName = None,
+) -> None:
+    """Write a pipeline with its models and labels as one bundle, which runs offline."""
+    from vxpipe.compiler.building import build_bundle
+
+    with exiting_on_error(ExitStatus.BAD_USE):
+        graph = with_settings(read_file(file, settings), provider=provider)
+        path = output_file(output, ".vxb", graph)
+        build_bundle(graph, path)
+    terminal.say(f"wrote {output}, {path.stat().st_size / 1e6:.1f} MB")
 
 
 @app.command()
@@ -163,6 +254,8 @@ def ops(
 @app.command()
 def schema(plugins: Plugins = None) -> None:
     """Print the JSON Schema of pipeline files, for editors."""
+    from vxpipe.config.schema import pipeline_schema
+
     with exiting_on_error(ExitStatus.BAD_USE):
         _import_plugins(plugins)
         print(json.dumps(pipeline_schema(), indent=2))

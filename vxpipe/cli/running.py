@@ -6,19 +6,21 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
 
 from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
+from vxpipe.runtime.trace import Trace
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _MAX_VIDEOS_COUNTED = 20
 _MAX_NODES_LISTED = 20
 
 
-def run_job(pipeline: Pipeline, job: Job) -> int:
+def run_job(pipeline: Pipeline, job: Job, trace_file: Path | None) -> int:
     """Returns the exit status."""
     if not job.sinks:
         name = next(iter(job.program.outputs))
@@ -35,9 +37,12 @@ def run_job(pipeline: Pipeline, job: Job) -> int:
     for number in _SIGNALS:
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
             signal.signal(number, stop)
-    with _progress_bar(job) as advance:
-        report = pipeline._run(job, advance, stopping)
+    tracing = closing(Trace(trace_file)) if trace_file else nullcontext()
+    with _progress_bar(job) as advance, tracing as trace:
+        report = pipeline._run(job, advance, stopping, trace)
     say(summary(report, is_stopped=bool(received)))
+    if trace_file:
+        say(f"wrote {trace_file}; open it in Perfetto")
     if received:
         return signal_status(received[0])
     return ExitStatus.FAILED if report.failures else ExitStatus.DONE
@@ -48,8 +53,7 @@ def summary(report: Report, *, is_stopped: bool) -> str:
     if report.providers:
         headline += f", provider {' and '.join(report.providers)}"
     lines = [f"stopped after {headline}" if is_stopped else headline]
-    if report.frames and report.node_seconds:
-        seconds = report.node_seconds
+    if seconds := {name: spent for name, spent in report.node_seconds.items() if spent}:
         slowest = set(sorted(seconds, key=seconds.__getitem__)[-_MAX_NODES_LISTED:])
         times = [
             (name, 1000 * seconds[name] / report.frames) for name in seconds if name in slowest

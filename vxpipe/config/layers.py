@@ -9,10 +9,11 @@ from typing import Any
 
 from vxpipe.config.document import PLAIN_SPACES, Block, Items, read_document
 from vxpipe.config.scalars import as_text
+from vxpipe.config.settings import RUNTIME_KEYS
 from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show, suggest
 
 VERSION = 1
-SECTIONS = ("params", "inputs", "nodes", "outputs", "runtime")
+SECTIONS = ("params", "inputs", "nodes", "outputs", "runtime", "attrs")
 TOP_KEYS = ("version", "extends", "plugins", *SECTIONS)
 
 
@@ -40,7 +41,9 @@ def read_pipeline_file(path: Path, extending: tuple[Path, ...] = ()) -> Pipeline
         raise GraphError([Problem.of(error, top.locations["version"])])
     for key in top.keys() - set(TOP_KEYS):
         fix = suggest(key, TOP_KEYS, "top-level keys")
-        if "\xa0" in key:
+        if key in RUNTIME_KEYS:
+            fix = f"put it under `runtime`, as in runtime: {{{key}: ...}}"
+        elif "\xa0" in key:
             fix = PLAIN_SPACES
         problems.append(Problem(f"unknown key {show(key)}", fix, top.locations[key]))
 

@@ -12,6 +12,7 @@ import traceback
 from pathlib import Path
 
 from vxpipe.errors import Error, shorten
+from vxpipe.graph.graph import Graph
 from vxpipe.graph.registry import registry
 
 _importing = threading.RLock()
@@ -60,3 +61,15 @@ def _import_file(path: Path) -> None:
     except BaseException:
         del sys.modules[name]
         raise
+
+
+def plugins_of(graph: Graph) -> list[str]:
+    """The graph's own, and the file or module of each op that was declared in Python."""
+    plugins = dict.fromkeys(graph._plugins)
+    for node in graph.nodes.values():
+        module = sys.modules.get(node.definition.module) if node.definition else None
+        file = getattr(module, "__file__", None)
+        # A script is no plugin: loading the file would run it again.
+        if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):
+            plugins[module.__name__ if module.__package__ else os.path.abspath(file)] = None
+    return list(plugins)

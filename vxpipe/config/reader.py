@@ -13,6 +13,7 @@ from vxpipe.config.document import Block
 from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file, suggest_file
 from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import Text, as_numbers, as_text, plain, reads_environment
+from vxpipe.config.settings import read_provider, read_setting
 from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
 from vxpipe.data.types import KINDS
@@ -23,11 +24,7 @@ from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
-from vxpipe.inference.providers import parse_provider
 from vxpipe.media.sources import SOURCE_OPTIONS
-from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
-
-RUNTIME_KEYS = ("provider", "workers")
 
 
 def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = None) -> Graph:
@@ -72,6 +69,7 @@ class _Reader:
             ("nodes", "node", self._node),
             ("outputs", "output", self._output),
             ("runtime", "runtime", self._setting),
+            ("attrs", "attribute", self._attribute),
         ):
             block = self._file.sections[section]
             for name, value in block.items():
@@ -133,15 +131,10 @@ class _Reader:
         return endpoints
 
     def _setting(self, name: str, value: Any, location: Location) -> None:
-        if name not in RUNTIME_KEYS:
-            raise Error(f"unknown key {show(name)}", suggest(name, RUNTIME_KEYS, "keys"))
-        value = self._params.substitute(value)
-        if name == "workers":
-            self._graph._runtime[name] = check_count(name, plain(as_numbers(value)), MAX_WORKERS)
-            if reads_environment(value):
-                self._graph._unresolved["", name] = value
-        else:
-            self._graph._runtime[name] = _provider(value)
+        read_setting(self._graph, name, self._params.substitute(value), location)
+
+    def _attribute(self, name: str, value: Any, location: Location) -> None:
+        self._graph.attrs[name] = plain(self._params.substitute(value))
 
     def _node(self, name: str, block: Any, location: Location) -> None:
         if name in self._graph.inputs:
@@ -178,7 +171,7 @@ class _Reader:
         elif key == "initial" and node.op == "delay":
             node.inputs |= {} if value is None else {"initial": self._initial(node, value)}
         elif key == "provider":
-            node.provider = _provider(value)
+            node.provider = read_provider(value)
         elif key == "attrs":
             if not isinstance(value, dict):
                 raise Mismatch("a mapping", show(value), about="attrs")
@@ -190,7 +183,7 @@ class _Reader:
         elif key == "every":
             node.every = plain(as_numbers(value))
             if reads_environment(value):
-                self._graph._unresolved[node.name, key] = plain(value)
+                node._unresolved[key] = plain(value)
         elif key == "on_error":
             raise Error(f"`{key}` is reserved, and this version does not support it", "remove it")
         elif node.definition is not None and node.definition.subgraph is not None:
@@ -199,7 +192,7 @@ class _Reader:
             parameter = node.definition.params.get(key) if node.definition else None
             node.given[key] = interpret(value, parameter)
             if reads_environment(value) and not reads_environment(node.given[key]):
-                self._graph._unresolved[node.name, key] = plain(value)
+                node._unresolved[key] = plain(value)
 
     def _initial(self, delay: Node, value: Any) -> str:
         """The name of a delay's first value. One that is written out becomes a constant."""
@@ -279,9 +272,3 @@ def _each(value: Any) -> dict[str, Any]:
         raise Mismatch("the detections under `of`", show(plain(value)), fix, about="each")
     options = {key: interpret(item, EACH_OPTIONS.get(key)) for key, item in value.items()}
     return options | {"of": _name(value["of"], "each")}
-
-
-def _provider(value: Any) -> Any:
-    if value is not None:
-        parse_provider(value)
-    return plain(value)

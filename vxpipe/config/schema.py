@@ -12,7 +12,7 @@ from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS
-from vxpipe.inference.providers import PROVIDER_NAMES
+from vxpipe.inference.provider import PLUGIN_SUFFIX, POWERS, PROVIDER_NAMES, TUNING
 from vxpipe.media.sinks.formats import SINK_FORMATS
 from vxpipe.media.sources import SOURCE_OPTIONS
 from vxpipe.runtime.pipeline import MAX_WORKERS
@@ -27,10 +27,19 @@ _SPELLED_NUMBER = {"type": "string", "pattern": r"^[-+.\deE]+( */ *[-+.\deE]+)?$
 def pipeline_schema() -> dict[str, Any]:
     ops = registry.all()
     sink = _endpoints({k: v for known in SINK_FORMATS for k, v in known.options.items()})
+    tuning = {name: _parameter(option) for name, option in TUNING.items()}
+    named = rf"^({'|'.join(PROVIDER_NAMES)}|\w+{PLUGIN_SUFFIX})(:(\d+|{'|'.join(POWERS)}))?$"
     provider = _any_of(
         {"enum": list(PROVIDER_NAMES)},
-        {"type": "string", "pattern": rf"^({'|'.join(PROVIDER_NAMES)}):\d+$"},
-        _object({"name": _TEXT, "device_id": {"type": "integer"}, "options": {"type": "object"}}),
+        {"type": "string", "pattern": named},
+        _object(
+            {
+                "name": _TEXT,
+                "device_id": {"type": "integer"},
+                "options": {"type": "object"},
+                **tuning,
+            }
+        ),
         _PARAM,
     )
     each = {"of": _TEXT} | {name: _parameter(option) for name, option in EACH_OPTIONS.items()}
@@ -62,7 +71,16 @@ def pipeline_schema() -> dict[str, Any]:
         "outputs": _any_of(
             _by_name(_any_of(sink, _object({"from": _TEXT, "to": sink}))), _list(_TEXT), _TEXT
         ),
-        "runtime": _object({"provider": provider, "workers": _any_of(workers, _PARAM)}),
+        "runtime": _object(
+            {
+                "provider": provider,
+                "workers": _any_of(workers, _PARAM),
+                "optimize": _any_of({"type": "boolean"}, _PARAM),
+                "passes": _any_of(_TEXT, _list(_TEXT)),
+                "rewrites": _any_of(_TEXT, _list(_TEXT)),
+            }
+        ),
+        "attrs": {"type": "object"},
     }
     # A file that extends another may give a node only the keys that change.
     complete_nodes = _by_name(

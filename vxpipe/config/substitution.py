@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.config.document import MAX_VALUES, Block, Items
+from vxpipe.config.environment import escape, variable
 from vxpipe.config.scalars import Text, as_text
 from vxpipe.errors import Error, Mismatch, show, suggest
 
 _WHOLE = re.compile(r"\$([^\W\d][\w-]*)|\$\{(?!env\.)([^{}]*)\}")
 _INSIDE = re.compile(r"\$\$|\$\{([^{}]*)\}|\$([^\W\d]\w*)")
 _MAX_TEXT = 100_000
-
-
-def escape(text: str) -> str:
-    """`text` as it must be written to come through unchanged."""
-    return text.replace("$", "$$")
 
 
 class Params:
@@ -117,10 +113,7 @@ class Params:
         if name is None:
             return match[0] if bare else "$"
         if name.startswith("env."):
-            variable = name.removeprefix("env.")
-            if variable not in os.environ:
-                raise Error(f"the environment variable {variable} is not set", "set it")
-            return Text.of(os.environ[variable], Path.cwd(), match[0])
+            return Text.of(variable(name.removeprefix("env.")), Path.cwd(), match[0])
         value = self._lookup(name)
         if value is None or isinstance(value, dict | list):
             fix = f"give it one, as with --set {name}=..."

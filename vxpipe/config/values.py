@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vxpipe.config.environment import escape
 from vxpipe.config.scalars import Text, as_numbers, as_text, plain
-from vxpipe.config.substitution import escape
 from vxpipe.errors import Location, Mismatch, show
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -13,17 +12,16 @@ from typing import Any
 import numpy as np
 import yaml
 
+from vxpipe.config.environment import escape, without_password
 from vxpipe.config.layers import VERSION
+from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
-from vxpipe.config.substitution import escape
 from vxpipe.config.values import absolute
 from vxpipe.data.image import Image
-from vxpipe.data.types import KINDS, kind_name
-from vxpipe.errors import Error, Mismatch, redact
+from vxpipe.data.types import written_kind
+from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
-
-_log = logging.getLogger(__name__)
 
 
 class _OneLine(dict[str, Any]):
@@ -61,16 +59,13 @@ def write_graph(graph: Graph, folder: Path | None) -> str:
     writer = _Writer(folder)
     document: dict[str, Any] = {
         "version": VERSION,
-        "plugins": [writer.path(p) if p.endswith(".py") else p for p in _plugins(graph)],
+        "plugins": [writer.path(p) if p.endswith(".py") else p for p in plugins_of(graph)],
         "inputs": {name: writer.input(declared) for name, declared in graph.inputs.items()},
         "nodes": {name: writer.node(node) for name, node in graph.nodes.items()},
         "outputs": {name: writer.output(name, output) for name, output in graph.outputs.items()},
-        "runtime": _data(graph._runtime),
+        "runtime": _data(graph._runtime | graph._unresolved),
+        "attrs": _data(graph.attrs),
     }
-    for (node, key), written in graph._unresolved.items():
-        settings = document["nodes"].get(node, {}) if node else document["runtime"]
-        if key in settings:
-            settings[key] = _data(written)
     filled = {key: part for key, part in document.items() if part}
     return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
@@ -94,7 +89,7 @@ class _Writer:
     def input(self, declared: Input) -> Any:
         if declared.kind in (None, Image):
             return self._endpoints(declared.sources, is_source=True)
-        return _OneLine(kind=kind_name(declared.kind) if declared.kind in KINDS.values() else "any")
+        return _OneLine(kind=written_kind(declared.kind or object))
 
     def output(self, name: str, output: Output) -> Any:
         sinks = self._endpoints(output.sinks, is_source=False)
@@ -103,6 +98,10 @@ class _Writer:
         return _OneLine({"from": escape(output.value)} | ({"to": sinks} if sinks else {}))
 
     def node(self, node: Node) -> _OneLine:
+        if node.graph is not None or "/" in node.name:
+            raise Error(
+                f"node '{node.name}' is not one that a pipeline file can hold", "use vx.to_json"
+            )
         is_included = node.definition is not None and node.definition.subgraph is not None
         written = _OneLine(op=self.path(node.op) if is_included else node.op)
         if node.inputs:
@@ -121,6 +120,7 @@ class _Writer:
                 "attrs": node.attrs,
             }
             written |= {key: _data(value) for key, value in framework.items() if value}
+            written |= {key: _data(v) for key, v in node._unresolved.items() if key in written}
         except Mismatch as error:
             raise Error(f"node '{node.name}': {error.message}", error.fix) from None
         literal = node.given.get("value") if node.op == "constant" else None
@@ -159,27 +159,15 @@ def _connections(node: Node) -> Any:
     return {port.name: name for port, name in assign_ports(ports, node.inputs)}
 
 
-def _plugins(graph: Graph) -> list[str]:
-    """The graph's own, and the file or module of each op that was declared in Python."""
-    plugins = dict.fromkeys(graph._plugins)
-    for node in graph.nodes.values():
-        module = sys.modules.get(node.definition.module) if node.definition else None
-        file = getattr(module, "__file__", None)
-        # A script is no plugin: loading the file would run it again.
-        if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):
-            plugins[module.__name__ if module.__package__ else os.path.abspath(file)] = None
-    return list(plugins)
-
-
 def _data(value: Any, *, escaped: bool = False) -> Any:
     """`value` in the types that YAML holds, with no password in it."""
     if isinstance(value, Text) and value.written:
-        return _without_password(value.written)
+        return without_password(value.written)
     if isinstance(value, enum.Enum):
         return _data(value.value)
     if isinstance(value, str | os.PathLike):
         text = str(os.fspath(value))
-        return _without_password(text if escaped else escape(text))
+        return without_password(text if escaped else escape(text))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
@@ -190,11 +178,6 @@ def _data(value: Any, *, escaped: bool = False) -> Any:
         return value
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
-    raise Mismatch("a parameter that YAML can hold", type(value).__name__, "pass plain data")
-
-
-def _without_password(text: str) -> str:
-    safe = redact(text)
-    if safe != text:
-        _log.warning("%s is written without its credentials; keep them in ${env.NAME}", safe)
-    return safe
+    raise Mismatch(
+        "a parameter that YAML can hold", type(value).__name__, "pass plain data, or use vx.to_json"
+    )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from types import EllipsisType
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Protocol, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +41,17 @@ class PixelCoding:
     std: tuple[float, ...]
 
 
+class Resident(Protocol):
+    """Numbers in a device's memory. They never change."""
+
+    device: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def fetch(self) -> Array:
+        """The same read-only copy on the host, for every caller."""
+
+
 class Tensor(Mappable):
     """Numbers going into or coming out of a model.
 
@@ -50,6 +62,8 @@ class Tensor(Mappable):
         geometry: From the picture that the tensor, or the model's input, holds to the source frame.
         labels: The class names of the model that made it.
     """
+
+    _resident: Resident | None = None
 
     def __init__(
         self,
@@ -100,19 +114,29 @@ class Tensor(Mappable):
         """Wrap the memory of a DLPack producer, such as a PyTorch tensor on the CPU."""
         return cls.from_numpy(from_dlpack(source), layout=layout)
 
+    @cached_property
+    def _array(self) -> Array:
+        assert self._resident is not None
+        return self._resident.fetch()
+
+    @property
+    def device(self) -> str:
+        """`cpu`, or the provider that holds it on its way to another model, until it is read."""
+        return self._resident.device if self._resident and "_array" not in vars(self) else "cpu"
+
     @property
     def shape(self) -> tuple[int, ...]:
         """Sizes as ONNX and NumPy count them: outermost first."""
-        return self._array.shape
+        return (self._resident or self._array).shape
 
     @property
     def dims(self) -> tuple[int, ...]:
         """Sizes as OpenVX counts them: innermost first."""
-        return self._array.shape[::-1]
+        return self.shape[::-1]
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._array.dtype
+        return (self._resident or self._array).dtype
 
     @property
     def format(self) -> str:
@@ -128,7 +152,10 @@ class Tensor(Mappable):
         return self._holding(self._array.copy())
 
     def map(self, access: Access = "read", patch: _Index | tuple[_Index, ...] = ()) -> MappedView:
-        """View it all, or a `patch` such as `np.s_[0, :, 8:16]`, until `unmap`. Never copies."""
+        """View it all, or a `patch` such as `np.s_[0, :, 8:16]`, until `unmap`.
+
+        It copies only a tensor that is on a device, which comes to the host once.
+        """
         index: tuple[Any, ...] = patch if isinstance(patch, tuple) else (patch,)
         if not all(
             part is ... or type(part) in (int, slice) or isinstance(part, np.integer)
@@ -146,9 +173,14 @@ class Tensor(Mappable):
 
     def _shared(self) -> Self:
         self._refuse_while_written()
-        return self._holding(for_kernels(self._array))
+        return self._holding(self._resident or for_kernels(self._array))
 
-    def _holding(self, array: Array) -> Self:
+    def _holding(self, array: Array | Resident) -> Self:
+        if not isinstance(array, np.ndarray):
+            twin = self._holding(np.empty(0))
+            twin._resident = array
+            del twin._array
+            return twin
         return type(self)(
             array,
             layout=self.layout,

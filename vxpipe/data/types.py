@@ -42,6 +42,11 @@ def kind_name(kind: type) -> str:
     return next((name for name, known in named.items() if known is kind), kind.__name__)
 
 
+def written_kind(kind: type) -> str:
+    """As a file declares it. A class of the user's has no name there."""
+    return kind_name(kind) if kind in KINDS.values() else "any"
+
+
 def is_kind(kind: type, accepted: tuple[type, ...]) -> bool:
     """As `issubclass`, but a whole number is a float too."""
     return issubclass(kind, accepted) or (float in accepted and issubclass(kind, int))

@@ -16,10 +16,11 @@ import numpy as np
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Error, Location, Mismatch, Problem, show
+from vxpipe.errors import Error, Location, Mismatch, Problem, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
 from vxpipe.graph.bound import pack
-from vxpipe.graph.op import Op
+from vxpipe.graph.nesting import NestedOp
+from vxpipe.graph.op import Op, each_options
 from vxpipe.graph.parameters import NO_DEFAULT
 from vxpipe.graph.registry import registry
 from vxpipe.graph.value import Outputs, Value
@@ -64,7 +65,7 @@ class Node:
         definition: The op; None if there is none of that name.
         inputs: The names of the values that it reads, by position or by port.
         given: The parameters that its author set.
-        attrs: Free-form notes, which vxpipe keeps and does not read.
+        attrs: As the graph's. Names that start with `vxpipe.` are for the standard passes.
         each: Under `of`, the name of the detections on whose crops it runs; and the options.
         when: The name of the value that must be true for it to run.
         every: It runs on one frame in so many.
@@ -86,12 +87,21 @@ class Node:
     """For a key whose value is a param, where that param was set."""
     _unreadable: set[str] = field(default_factory=set, repr=False)
     """Keys whose fault is already reported, so that verify does not go on to miss them."""
+    _unresolved: dict[str, Any] = field(default_factory=dict, repr=False)
+    """By key, numbers from the environment as they were written."""
+    _is_sealed: bool = field(default=False, repr=False)
+    """A parameter of it is not settled yet, so passes leave it as it is."""
 
     @property
     def params(self) -> dict[str, Any]:
         """Every parameter that has a value: those given, and the op's defaults."""
         declared = self.definition.params.values() if self.definition else ()
         return {p.name: p.default for p in declared if p.default is not NO_DEFAULT} | self.given
+
+    @property
+    def graph(self) -> Graph | None:
+        """The nodes inside one that a pass has made of several."""
+        return self.definition.graph if isinstance(self.definition, NestedOp) else None
 
     @property
     def _references(self) -> list[str]:
@@ -113,24 +123,34 @@ class Node:
 
 
 class Graph:
-    """Inputs, nodes and outputs. Calling an op on one of its values adds a node."""
+    """Inputs, nodes and outputs. Calling an op on one of its values adds a node.
+
+    Attributes:
+        attrs: Notes for users and passes: what JSON holds, and this graph's nodes and values.
+    """
 
     def __init__(self) -> None:
         self.inputs: dict[str, Input] = {}
         self.nodes: dict[str, Node] = {}
         self.outputs: dict[str, Output] = {}
+        self.attrs: dict[str, Any] = {}
         self._runtime: dict[str, Any] = {}
         self._plugins: list[str] = []
         self._files: list[str] = []
         """The pipeline files that it was read from."""
         self._problems: list[Problem] = []
         """What was wrong with those files. Verify reports it along with its own findings."""
-        self._unresolved: dict[tuple[str, str], Any] = {}
-        """By node and key, numbers from the environment as they were written. "" is `runtime`."""
+        self._unresolved: dict[str, Any] = {}
+        """As a node's, for the `runtime` settings."""
+        self._setting_locations: dict[str, Location | None] = {}
         self._params: dict[str, Any] = {}
         """Those that were set when its file was read."""
         self._read_again: Callable[[Mapping[str, Any]], Graph] | None = None
         self._uses: Counter[str] = Counter()
+        self._notes: list[str] = []
+        """What the last pass had to say of its work."""
+        self._bundle: Any = None
+        """The bundle that it came from, whose files last as long as this does."""
 
     def input(self, name: str, kind: type = Image) -> Value:
         """Declare an input, an image unless `kind` says otherwise."""
@@ -169,7 +189,35 @@ class Graph:
         twin.inputs = {name: _with_own_containers(part) for name, part in self.inputs.items()}
         twin.nodes = {name: _with_own_containers(part) for name, part in self.nodes.items()}
         twin.outputs = {name: _with_own_containers(part) for name, part in self.outputs.items()}
+        for node in twin.nodes.values():
+            if isinstance(node.definition, NestedOp):
+                node.definition = NestedOp(node.definition.nesting, node.definition.graph._copy())
+        twin._rebind_attrs()
         return twin
+
+    def _rebind_attrs(self, renamed: Mapping[str, str] | None = None) -> None:
+        """Point the attributes' references at this graph, or at None for what it no longer has."""
+
+        def rebound(item: Any) -> Any:
+            if type(item) is dict:
+                return {key: rebound(part) for key, part in item.items()}
+            if type(item) in (list, tuple):
+                return type(item)(map(rebound, item))
+            if not isinstance(item, Node | Value):
+                return item
+            value = Value(self, (renamed or {}).get(item.name, item.name))
+            if isinstance(item, Node):
+                return value.node
+            return value if value.node or value.name in self.inputs else None
+
+        self.attrs = rebound(self.attrs)
+        for node in self.nodes.values():
+            node.attrs = rebound(node.attrs)
+
+    def _require_node(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise Error(f"there is no node {show(name)}", suggest(name, self.nodes, "nodes"))
+        return self.nodes[name]
 
     def _claim(self, name: str) -> None:
         check_name(name)
@@ -183,7 +231,7 @@ class Graph:
         inputs: Mapping[int | str, Any],
         params: dict[str, Any],
     ) -> Any:
-        ports = {key: port for index, port in enumerate(op.inputs) for key in (index, port.name)}
+        ports = op._ports_by_key
         references = {
             key: self._reference(
                 Image.from_numpy(given)
@@ -193,11 +241,11 @@ class Graph:
             for key, given in inputs.items()
         }
         name = name or self._fresh_name(op.name.rpartition(".")[2])
-        provider, attrs = params.pop("provider", None), params.pop("attrs", {})
+        provider, attrs = params.pop("provider", None), params.pop("attrs", None) or {}
         each, when, every = (params.pop(key, None) for key in ("each", "when", "every"))
         node = Node(name, op.name, op, references, params, provider, attrs, _caller(), every=every)
         if each is not None:
-            node.each = dict(each) if isinstance(each, Mapping) else {"of": each}
+            node.each = each_options(each)
             node.each["of"] = self._control("each", node.each.get("of"))
         if when is not None:
             node.when = self._control("when", when)

@@ -39,6 +39,7 @@ class Op(Generic[P, R_co]):
         kernel: The function, or for an op with state the class.
         rule: From the inputs' types, and the parameters that it names, to the outputs' types.
         composite: The kernel only calls other ops, so verify replaces the node with those.
+        pure: The same inputs give the same result and nothing else happens, so calls may be saved.
         interface: From the parameters to the names of inputs and outputs, where these vary.
         subgraph: From the parameters to the graph that replaces the node.
         batched: From several calls' inputs, and the parameters, to each call's result at once.
@@ -52,6 +53,7 @@ class Op(Generic[P, R_co]):
         *,
         rule: Callable[..., Any] | None = None,
         composite: bool = False,
+        pure: bool = False,
         interface: Interface | None = None,
         subgraph: Callable[[Mapping[str, Any]], Graph] | None = None,
     ) -> None:
@@ -66,6 +68,8 @@ class Op(Generic[P, R_co]):
         self.batched: Callable[..., Sequence[Any]] | None = None
         self.module = kernel.__module__
         self.stateful = inspect.isclass(kernel)
+        self.is_built_in = self.module.startswith("vxpipe.")
+        self.pure = (pure or self.is_built_in) and not self.stateful
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -83,6 +87,10 @@ class Op(Generic[P, R_co]):
     def doc(self) -> str:
         return self.signature.doc
 
+    @property
+    def _ports_by_key(self) -> dict[int | str, Port]:
+        return {key: port for index, port in enumerate(self.inputs) for key in (index, port.name)}
+
     @overload
     def __call__(self, first: Value | Array, /, *inputs: Any, **arguments: Any) -> Any: ...
     @overload
@@ -92,8 +100,7 @@ class Op(Generic[P, R_co]):
         if is_simple and _DATA.issuperset(map(type, positional)):
             return call_now(self, dict(enumerate(positional)), keywords)
         inputs, params = self._split_arguments(positional, keywords)
-        each = params.get("each")
-        each = each if isinstance(each, Mapping) else {"of": each}
+        each = each_options(params.get("each"))
         for given in (*inputs.values(), params.get("when"), each.get("of")):
             if isinstance(given, Value):
                 return given.graph._add_call(None, self, inputs, params)
@@ -137,6 +144,10 @@ class Op(Generic[P, R_co]):
         return f"<Op {self.name}>"
 
 
+def each_options(given: Any) -> dict[str, Any]:
+    return dict(given) if isinstance(given, Mapping) else {"of": given}
+
+
 class Decorator(Protocol):
     def __call__(self, kernel: Callable[P, R], /) -> Op[P, R]: ...
 
@@ -149,6 +160,7 @@ def op(
     *,
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
+    pure: bool = False,
     override: bool = False,
     output: str = "output",
 ) -> Decorator: ...
@@ -157,6 +169,7 @@ def op(
     *,
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
+    pure: bool = False,
     override: bool = False,
     output: str = "output",
 ) -> Any:
@@ -170,6 +183,8 @@ def op(
         rule: Takes the inputs' types and any parameters that it names; returns the outputs' types,
             or raises `vx.Mismatch`. Without one, verify knows only the kinds.
         composite: The function only calls other ops, and a graph gets those in its place.
+        pure: The function has no side effects and no randomness, so two like nodes may share one
+            call, and one on constants may run only once.
         override: Replace an op of the same name.
         output: What its one output is called.
     """
@@ -186,9 +201,8 @@ def op(
         chosen = name if isinstance(name, str) else kernel.__name__
         if not all(part.isidentifier() for part in chosen.split(".")):
             raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")
-        declared = Op(
-            chosen, kernel, read_signature(kernel, chosen, output), rule=rule, composite=composite
-        )
+        signature = read_signature(kernel, chosen, output)
+        declared = Op(chosen, kernel, signature, rule=rule, composite=composite, pure=pure)
         registry.add(declared, override=override)
         return declared
 
@@ -198,8 +212,14 @@ def op(
 def part(
     name: str, *, rule: Callable[..., Any] | None = None
 ) -> Callable[[Callable[P, R]], Op[P, R]]:
-    """Declare an op that is only ever a step of some node, and so is not registered."""
-    return lambda kernel: Op(name, kernel, read_signature(kernel, name), rule=rule)
+    """Declare an op that is only ever a step of some node, and so cannot be named in a file."""
+
+    def declare(kernel: Callable[P, R]) -> Op[P, R]:
+        declared = Op(name, kernel, read_signature(kernel, name), rule=rule)
+        registry.parts[name] = declared
+        return declared
+
+    return declare
 
 
 def get_op(name: str) -> Op[..., Any]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from vxpipe.data.types import ValueType
@@ -28,6 +28,12 @@ class Step:
     """Steps to repeat, in place of a kernel. For crops, the first input gives their boxes."""
     feeds: str | None = None
     """The delay whose state it shares."""
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    """What passes left on its node."""
+    parts: tuple[Step, ...] = ()
+    """The steps of a group, in place of a kernel."""
+    shortcut: Callable[[Sequence[Any]], list[Any] | None] | None = None
+    """From a group's inputs to its outputs, or to None if its parts must run after all."""
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -35,8 +41,9 @@ class Step:
 
     @property
     def kernels(self) -> list[Step]:
-        """This step or, if it has a body, the steps in that."""
-        return [self] if self.body is None else [k for s in self.body.steps for k in s.kernels]
+        """This step or, if it has a body or parts, the steps in those."""
+        inner = self.parts if self.body is None else self.body.steps
+        return [k for step in inner for k in step.kernels] if self.body or inner else [self]
 
 
 @dataclass(frozen=True)

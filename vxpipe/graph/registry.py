@@ -1,4 +1,4 @@
-"""The one table of what can be named in a graph: ops and detector families."""
+"""The one table of what can be named in a graph: ops, detector families, passes and rewrites."""
 
 from __future__ import annotations
 
@@ -25,6 +25,11 @@ class Registry:
         self._ops: dict[str, Op[..., Any]] = {}
         self.families: dict[str, Any] = {}
         """Detector families by name. Plugins add to them as they do to the ops."""
+        self.parts: dict[str, Op[..., Any]] = {}
+        """What composite ops expand into, besides other ops. Stored graphs may name these."""
+        self.passes: dict[str, Any] = {}
+        self.rewrites: dict[tuple[str, str], tuple[Any, ...]] = {}
+        """By the domain and name of an ONNX operator."""
         self._loaders: list[Callable[[], None]] = []
         self._rare_loaders: list[Callable[[], None]] = []
         self._lock = threading.RLock()
@@ -35,7 +40,7 @@ class Registry:
 
     def add(self, op: Op[..., Any], *, override: bool = False) -> None:
         # A built-in op may be halfway through the import that the loaders would repeat.
-        if not op.module.startswith("vxpipe."):
+        if not op.is_built_in:
             self.load()
         known = self._ops.get(op.name)
         if known is not None and not override:
@@ -63,11 +68,11 @@ class Registry:
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """Forget what a plugin registered before it failed, so that its mended twin can load."""
-        before = self.all(), dict(self.families)
+        before = self.all(), dict(self.families), dict(self.passes), dict(self.rewrites)
         try:
             yield
         except BaseException:
-            self._ops, self.families = before
+            self._ops, self.families, self.passes, self.rewrites = before
             raise
 
     def load(self) -> None:

@@ -73,7 +73,7 @@ def call_on_items(
 ) -> Any:
     """Run an op on data. There a list may also be a matrix, where a port takes only tensors."""
     leader = each["of"]
-    ports = {key: port for index, port in enumerate(op.inputs) for key in (index, port.name)}
+    ports = op._ports_by_key
     repeated = {
         key: value
         for key, value in inputs.items()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, type_of_kind
-from vxpipe.errors import Error, Location, Problem, show, suggest
+from vxpipe.errors import Error, GraphError, Location, Problem, show, suggest
+from vxpipe.graph import marks
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, check_kind
 from vxpipe.graph.cascade import add_cascade
@@ -16,6 +17,7 @@ from vxpipe.graph.delay import add_feed, add_recall, delay, loop_ends
 from vxpipe.graph.draft import UNKNOWN, Draft, Slots
 from vxpipe.graph.gating import add_gate
 from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.nesting import is_group
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program, Step
 from vxpipe.graph.replication import REPEATED, add_replication
@@ -46,6 +48,14 @@ def verify(
     steps, files = tuple(verifier.steps), tuple(verifier.files)
     program = Program(tuple(graph.inputs), steps, outputs, values, verifier.types, files)
     return program, verifier.problems
+
+
+def verified(graph: Graph, input_types: Mapping[str, ValueType] | None = None) -> Program:
+    """Raises `GraphError` with everything that is wrong."""
+    program, problems = verify(graph, input_types)
+    if problems:
+        raise GraphError(problems)
+    return program
 
 
 @dataclass
@@ -179,6 +189,8 @@ class _Verifier(Draft):
         bound = BoundOp(op, params, [port for port, _ in pairs], outputs)
         slots = tuple(slot for _, slot in pairs)
         try:
+            if is_group(op):
+                return self._visit_group(scope, node, bound, slots)
             if op.composite or op.subgraph:
                 return self._expand(scope, node, bound, slots)
             types = bound.output_types(*(self.types[slot] for slot in slots))
@@ -186,10 +198,19 @@ class _Verifier(Draft):
             self._report(scope, node, error, getattr(error, "about", ""))
             types = [type_of_kind(port.kinds[0]) for port in outputs]
         declared = self._declare(name, outputs, types)
-        where = scope.where(node)
-        provider = node.provider or scope.provider
-        self.steps.append(Step(name, bound, slots, tuple(declared.values()), provider, where))
+        self.steps.append(_step(scope, node, bound, slots, declared))
         return declared
+
+    def _visit_group(
+        self, scope: _Scope, node: Node, bound: BoundOp, slots: tuple[str, ...]
+    ) -> Slots:
+        """Its nodes came from the graph around it, and keep their names."""
+        assert node.graph is not None
+        start, provider = len(self.steps), node.provider or scope.provider
+        outputs = self.visit(_Scope(node.graph, _given(node.graph, slots), scope.prefix, provider))
+        parts = tuple(self.take_from(start))
+        self.steps.append(replace(_step(scope, node, bound, slots, outputs), parts=parts))
+        return outputs
 
     def _connect(
         self,
@@ -222,8 +243,8 @@ class _Verifier(Draft):
         if bound.op.subgraph is not None:
             graph = bound.op.subgraph(bound.params)
         else:
-            graph, blame = _trace(bound), blame or (node, name)
-        inputs = {key: {"output": slot} for key, slot in zip(graph.inputs, slots, strict=True)}
+            graph, blame = trace(bound), blame or (node, name)
+        inputs = _given(graph, slots)
         return self.visit(_Scope(graph, inputs, f"{name}/", node.provider or scope.provider, blame))
 
     def _declare(self, name: str, outputs: Sequence[Port], types: Sequence[ValueType]) -> Slots:
@@ -245,6 +266,16 @@ class _Verifier(Draft):
 class _Source(NamedTuple):
     reference: str
     slot: str
+
+
+def _given(graph: Graph, slots: Sequence[str]) -> dict[str, Slots]:
+    return {name: {"output": slot} for name, slot in zip(graph.inputs, slots, strict=True)}
+
+
+def _step(scope: _Scope, node: Node, bound: BoundOp, inputs: tuple[str, ...], made: Slots) -> Step:
+    name, provider = scope.prefix + node.name, node.provider or scope.provider
+    left = {key: value for key, value in node.attrs.items() if str(key).startswith(marks.PREFIX)}
+    return Step(name, bound, inputs, tuple(made.values()), provider, scope.where(node), marks=left)
 
 
 def _resolve(scope: _Scope, reference: str) -> str:
@@ -270,7 +301,7 @@ def _resolve(scope: _Scope, reference: str) -> str:
     return slots[output]
 
 
-def _trace(bound: BoundOp) -> Graph:
+def trace(bound: BoundOp) -> Graph:
     """The graph that a composite's kernel builds when it is given values in place of data."""
     graph = Graph()
     inputs = [graph.input(f"input_{position}") for position in range(len(bound.inputs))]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from glob import escape
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from vxpipe.errors import Mismatch, ModelError, show
+from vxpipe.inference.model import CONFIG_FILES
 
 _REFERENCE = re.compile(r"hf://([^/@]+/[^/@]+)(?:@([^/]+))?/(.+)")
-_CONFIGS = ("config.json", "preprocessor_config.json")
 
 
 @cache
@@ -20,14 +22,14 @@ def hub_model(reference: str) -> Path:
     if match is None or ".." in match[3].split("/"):
         raise Mismatch("hf://owner/repo/path/file.onnx", show(reference), "name a file in the repo")
     repo, revision, file = match[1], match[2], PurePosixPath(match[3])
-    configs = [str(folder / name) for folder in file.parents[:2] for name in _CONFIGS]
+    configs = [str(folder / name) for folder in file.parents[:2] for name in CONFIG_FILES]
     path = download(repo, revision, [str(file), *configs]) / file
     if not path.is_file():
         raise ModelError(
             f"{repo} has no file '{file}', or it is not cached and the hub is out of reach",
             "check the path on the repository's Files page",
         )
-    locations = _external_data(path)
+    locations = external_data(path)
     if missing := [str(file.parent / n) for n in locations if not (path.parent / n).exists()]:
         download(repo, revision, missing)
     return path
@@ -48,20 +50,28 @@ def download(repo: str, revision: str | None, files: list[str]) -> Path:
         ) from error
 
 
-def _external_data(path: Path) -> set[str]:
+def external_data(path: Path) -> set[str]:
+    """The files that hold a model's weights, relative to its folder."""
     if b"location" not in path.read_bytes():  # spares most models the slow import
         return set()
     import onnx
     from google.protobuf.message import DecodeError
 
     try:
-        graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+        model = onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError:  # loading it says so, with the fix
         return set()
-    constants = [attribute.t for node in graph.node for attribute in node.attribute]
     return {
         entry.value
-        for tensor in (*graph.initializer, *constants)
+        for tensor in _tensors(model.graph)
         for entry in tensor.external_data
         if entry.key == "location"
     }
+
+
+def _tensors(graph: Any) -> Iterator[Any]:
+    yield from graph.initializer
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        yield attribute.t
+        if attribute.HasField("g"):
+            yield from _tensors(attribute.g)

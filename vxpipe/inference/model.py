@@ -14,12 +14,13 @@ from typing import Any
 from vxpipe.data.tensor import Layout
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch, ModelError, show, suggest
-from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
+from vxpipe.inference.onnx_runtime import FATAL_ONLY, element_type, plain_message, runtime
 
 SIDE_INPUTS = ("pixel_mask", "orig_target_sizes")
 """Inputs of the DETR lineage that follow from the picture's size, so that tasks can supply them."""
 
-_DTYPES = {"float": "float32", "double": "float64"}
+CONFIG_FILES = ("config.json", "preprocessor_config.json")
+
 _OTHER_FRAMEWORKS = (".pt", ".pth", ".safetensors", ".h5", ".tflite", ".pb", ".engine")
 
 _log = logging.getLogger(__name__)
@@ -88,15 +89,17 @@ class Model:
         return self._neighbour("preprocessor_config.json")
 
     def _neighbour(self, name: str) -> dict[str, Any]:
-        """A JSON file beside the model or, as exporters often leave it, one folder above."""
-        for path in (self.path.with_name(name), self.path.parent.parent / name):
-            if path.is_file():
-                try:
-                    content = json.loads(path.read_bytes())
-                except (OSError, ValueError) as error:
-                    raise ModelError(f"{path}: not readable as JSON: {error}") from None
-                return content if isinstance(content, dict) else {}
-        return {}
+        path = neighbour(self.path, name)
+        try:
+            content = path and json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise ModelError(f"{path}: not readable as JSON: {error}") from None
+        return content if isinstance(content, dict) else {}
+
+
+def neighbour(model: Path, name: str) -> Path | None:
+    """A file beside a model or, as exporters often leave it, one folder above."""
+    return next(filter(Path.is_file, (model.with_name(name), model.parent.parent / name)), None)
 
 
 def image_port(model: Model) -> ModelPort:
@@ -189,10 +192,8 @@ def _read(path: Path, stamps: tuple[int, ...]) -> Model:
 
 
 def _port(declared: Any) -> ModelPort:
-    kind, _, element = declared.type.rstrip(")").partition("(")
-    dtype = _DTYPES.get(element, element) if kind == "tensor" else None
     # A scalar and a tensor of unknown rank both come as [].
-    return ModelPort(declared.name, dtype, tuple(declared.shape) or None)
+    return ModelPort(declared.name, element_type(declared.type), tuple(declared.shape) or None)
 
 
 def _loading_fix(path: Path, cause: str) -> str:

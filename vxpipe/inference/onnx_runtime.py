@@ -18,6 +18,7 @@ from vxpipe.errors import ProviderError
 FATAL_ONLY = 4
 """A log severity. Errors reach us as exceptions too, so logging them would say them twice."""
 
+_DTYPES = {"float": "float32", "double": "float64"}
 _capture_lock = threading.RLock()
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LOG_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d \S+ \[\w:onnxruntime[^\]]*\]\s*")
@@ -71,3 +72,9 @@ def plain_message(error: object) -> str:
     """One of ONNX Runtime's messages on one line, without time stamp, status code or C++."""
     text = _LOG_PREFIX.sub("", _COLOUR.sub("", str(error)))
     return " ".join(_SOURCE_LINE.sub("", _STATUS_PREFIX.sub("", text)).split())
+
+
+def element_type(declared: str) -> str | None:
+    """NumPy's name for what a type such as `tensor(float)` holds; None if it is no tensor."""
+    kind, _, element = declared.rstrip(")").partition("(")
+    return _DTYPES.get(element, element) if kind == "tensor" else None

@@ -1,27 +1,24 @@
-"""Execution providers: how users name them, and whether they really work here."""
+"""Execution providers: which of them really work here."""
 
 from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from vxpipe.errors import Error, Mismatch, ProviderError, show, suggest
+from vxpipe.errors import ProviderError
 from vxpipe.inference import nvidia
 from vxpipe.inference.onnx_runtime import captured_output, plain_message, runtime
-from vxpipe.inference.session import PROVIDER_IDS, Provider, Session
+from vxpipe.inference.plugin_providers import has_webgpu, plugin_devices, plugin_gpus
+from vxpipe.inference.provider import PROVIDER_IDS, Provider
+from vxpipe.inference.session import Session
 from vxpipe.inference.wheels import RUNTIME_WHEELS, installed, swap_command
 
-PROVIDER_NAMES = ("auto", *PROVIDER_IDS)
-
-# TensorRT is left out because it takes minutes to build an engine.
-_AUTO_ORDER = ("cuda", "directml")
 _WHEELS = {
     "cuda": '"onnxruntime-gpu[cuda,cudnn]"',
     "tensorrt": '"onnxruntime-gpu[cuda,cudnn]"',
@@ -33,53 +30,45 @@ PROBE_MODEL = Path(__file__).with_name("probe.onnx")
 _log = logging.getLogger(__name__)
 
 
-def parse_provider(given: Any) -> Provider:
-    """Read `cuda`, `cuda:1`, or `{name: cuda, device_id: 1, options: {...}}`."""
-    keys = ("name", "device_id", "options")
-    settings = given if isinstance(given, Mapping) else {"name": given}
-    for key in settings:
-        if key not in keys:
-            raise Error(f"provider: unknown key {show(key)}", suggest(key, keys, "keys"))
-    name, _, device = str(settings.get("name")).lower().partition(":")
-    if name not in PROVIDER_NAMES:
-        raise Mismatch(
-            f"one of {', '.join(PROVIDER_NAMES)}",
-            show(settings.get("name")),
-            suggest(name.removesuffix("executionprovider"), PROVIDER_NAMES, "providers"),
-            about="provider",
-        )
-    options = settings.get("options") or {}
-    if not isinstance(options, Mapping):
-        raise Mismatch("a mapping of options", show(options), about="provider")
-    device = str(settings.get("device_id", device or options.get("device_id", 0)))
-    if not device.isdecimal():
-        raise Mismatch("a device number", show(device), f"write {name}:0", about="provider")
-    if name == "auto" and (options or int(device)):
-        raise Error("provider: auto takes no device or options", "name the provider they are for")
-    if name == "cpu" and int(device):
-        raise Error("provider: cpu has no devices to choose from", "write just cpu")
-    return Provider(name, int(device), tuple((str(k), str(v)) for k, v in options.items()))
-
-
-def resolve_provider(wanted: Provider) -> Provider:
-    """The provider to use for `wanted`. Only `auto` may come out as something else."""
-    if wanted.name != "auto":
-        if wanted != Provider("cpu") and (failure := try_provider(wanted)):
+def resolve_provider(wanted: Provider, *, says_so: bool = True) -> Provider:
+    """The provider to use for `wanted`. Only `auto` and `gpu` may come out as something else."""
+    if wanted.name not in ("auto", "gpu"):
+        if wanted.untuned != Provider("cpu") and (failure := try_provider(wanted.untuned)):
             raise ProviderError(f"provider {wanted} does not work: {failure.cause}", failure.fix)
         return wanted
+    say = _log.log if says_so else lambda *message: None
     passed_over = []
-    for name in _AUTO_ORDER:
-        if PROVIDER_IDS[name] in runtime().get_available_providers():
-            failure = try_provider(Provider(name))
-            if failure is None:
-                _log.info("provider auto chose %s", name)
-                return Provider(name)
-            passed_over.append((name, failure))
+    for name in _candidates(wanted):
+        power = "" if name == "cuda" else wanted.power
+        records = wanted.cuda_graph and name in ("cuda", "webgpu")
+        candidate = replace(wanted, name=name, power=power, cuda_graph=records)
+        failure = try_provider(candidate.untuned)
+        if failure is None:
+            say(logging.INFO, "provider %s chose %s", wanted, name)
+            return candidate
+        passed_over.append((name, failure))
     reasons = "; ".join(f"{name}: {failure.cause}" for name, failure in passed_over)
+    reasons = reasons or "no GPU provider is installed"
+    if wanted.name == "gpu":
+        fix = "`vxpipe doctor` says what each needs; provider auto would take the CPU"
+        raise ProviderError(f"provider {wanted} found no GPU that works ({reasons})", fix)
     # With a GPU in the machine the CPU is a surprise, so it is said even where nobody asks.
     level = logging.WARNING if any(f.has_device for _, f in passed_over) else logging.INFO
-    _log.log(level, "provider auto chose cpu (%s)", reasons or "no GPU provider is installed")
+    say(level, "provider auto chose cpu (%s)", reasons)
     return Provider("cpu")
+
+
+def _candidates(wanted: Provider) -> Iterator[str]:
+    """TensorRT is left out because it takes minutes to build an engine."""
+    built_in = runtime().get_available_providers()
+    cuda, directml = ([name] * (PROVIDER_IDS[name] in built_in) for name in ("cuda", "directml"))
+    if wanted.name == "auto":
+        yield from (*cuda, *directml)
+        return
+    is_frugal = wanted.power == "low-power"  # CUDA has no such choice, and mostly discrete cards
+    yield from cuda * (not is_frugal)
+    yield from (*plugin_gpus(wanted.power), *directml, *["webgpu"] * has_webgpu())
+    yield from cuda * is_frugal
 
 
 @dataclass(frozen=True)
@@ -92,7 +81,10 @@ class Failure:
 @cache
 def try_provider(provider: Provider) -> Failure | None:
     """Run a tiny model on `provider`, and say why if that fails."""
-    if PROVIDER_IDS[provider.name] not in runtime().get_available_providers():
+    if provider.is_plugin:
+        if len(plugin_devices(provider)) <= provider.device_id:
+            return _no_plugin_device(provider)
+    elif provider.id not in runtime().get_available_providers():
         return _not_built_in(provider.name)
     with captured_output() as logged:
         try:
@@ -104,6 +96,17 @@ def try_provider(provider: Provider) -> Failure | None:
         else:
             return None
     return _explain(provider, raised or next(iter(logged), "ONNX Runtime fell back to the CPU"))
+
+
+def _no_plugin_device(provider: Provider) -> Failure:
+    if count := len(plugin_devices(provider)):
+        return Failure(f"it has {count} device{'s' * (count > 1)}", "count them from 0", True)
+    if provider.name != "webgpu":
+        fix = "on Windows, install it through Windows ML; or register its library in a plugin"
+        return Failure("no plugin of that name offers a device", fix)
+    if not has_webgpu():
+        return Failure("its plugin is not installed", "pip install onnxruntime-ep-webgpu")
+    return Failure("it finds no GPU", "install the GPU's driver and, on Linux, libvulkan1")
 
 
 def _not_built_in(name: str) -> Failure:
@@ -118,6 +121,8 @@ def _not_built_in(name: str) -> Failure:
 def _explain(provider: Provider, cause: str) -> Failure:
     if provider.name == "cpu":
         return Failure(cause, "check the provider's options")
+    if provider.is_plugin:
+        return Failure(cause, "check the GPU's driver and the provider's options", True)
     if provider.name == "directml":
         return Failure(cause, "it needs a DirectX 12 driver; check the device number too", True)
     if not nvidia.has_driver():

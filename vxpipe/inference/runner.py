@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.types import TensorType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.bound import call_provider
+from vxpipe.inference.batching import in_batches, padded_to_a_bucket
 from vxpipe.inference.cores import usable_cores
+from vxpipe.inference.device_memory import DeviceArray
 from vxpipe.inference.model import Model, ModelPort, picture_axes
-from vxpipe.inference.providers import parse_provider, resolve_provider
-from vxpipe.inference.session import KnownShapes, Provider, Session
+from vxpipe.inference.opening import KnownShapes
+from vxpipe.inference.provider import Provider, parse_provider
+from vxpipe.inference.providers import resolve_provider
+from vxpipe.inference.session import Session
+
+Calls: TypeAlias = Sequence[Sequence[Array]]
 
 _BATCH_BYTES = 16 << 20
 """Of input. A model's working memory is many times that, and large pictures gain nothing."""
@@ -24,25 +31,65 @@ _opening = threading.Lock()
 
 
 class Runner:
-    """A model, and the session to run it on. A pipeline supplies its own sessions."""
+    """A model, and the session to run it on. A pipeline supplies its own sessions.
 
-    def __init__(self, model: Model, session: Session | None = None) -> None:
+    Args:
+        session: Opens the session, or gives the one that it opened.
+        gather: Joins calls with those of other threads.
+        stays: Leave the outputs on the device, for another model.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        session: Callable[[], Session] | None = None,
+        gather: Callable[[Calls, Callable[[Calls], Calls]], Calls] | None = None,
+        *,
+        stays: bool = False,
+    ) -> None:
         self.model = model
-        self._session = session
+        self.session = session or partial(_session_of_the_call, model)
+        self._gather = gather
+        self._stays = stays
+
+    def __repr__(self) -> str:
+        return f"Runner({self.model!r})"
+
+    @cached_property
+    def takes_batches(self) -> bool:
+        """An axis of another name may be the batch, or the number of things that it found."""
+        ports = (*self.model.inputs, *self.model.outputs)
+        leading = {port.dimensions[0] if port.dimensions else "" for port in ports}
+        return len(leading) == 1 and "" not in leading and self.fixed_batch != 1
 
     @property
     def fixed_batch(self) -> int | None:
         ports = self.model.inputs
         return ports[0].shape[0] if ports and ports[0].shape else None
 
-    def run(self, arrays: Sequence[Array]) -> list[Array]:
-        """Run on inputs that `output_types` accepts."""
+    def run(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        """Run on inputs that `output_types` accepts: arrays, here or on a device."""
+        is_here = not self._stays and DeviceArray not in map(type, arrays)
+        if self._gather is not None and is_here and self._calls_per_batch(arrays) > 1:
+            return self.run_each([arrays])[0]
+        return self._run(arrays, self._stays)
+
+    def run_each(self, calls: Calls) -> Calls:
+        """As `run` on the inputs of each call. Calls with the same shapes share a batch."""
+        if self._gather is not None and calls:
+            return self._gather(calls, self._run_each)
+        return self._run_each(calls)
+
+    def _run_each(self, calls: Calls) -> Calls:
+        return in_batches(calls, _shapes, self._calls_per_batch, self._run_together)
+
+    def _run(self, arrays: Sequence[Any], stay: bool = False) -> list[Any]:
         ports = self.model.inputs
         arrays = [_cast(array, port) for array, port in zip(arrays, ports, strict=True)]
         size, given = self._batches([array.shape for array in arrays])
         if size is None or given is None or size == given:
-            return self._run_once(arrays)
-        runs = []
+            return self._run_once(arrays, stay)
+        arrays, runs = list(map(np.asarray, arrays)), []
         for start in range(0, max(given, 1), size):
             batch = [
                 _padded(array[start : start + size], size)
@@ -55,21 +102,6 @@ class Runner:
                 raise self._batch_mismatch(size, given)
             runs.append(outputs)
         return [np.concatenate(parts)[:given] for parts in zip(*runs, strict=True)]
-
-    def run_each(self, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
-        """As `run` on the inputs of each call. Calls with the same shapes share a batch."""
-        groups: dict[tuple[tuple[int, ...], ...], list[int]] = {}
-        for index, arrays in enumerate(calls):
-            groups.setdefault(tuple(array.shape for array in arrays), []).append(index)
-        results: dict[int, list[Array]] = {}
-        for members in groups.values():
-            size = self._calls_per_batch(calls[members[0]])
-            for start in range(0, len(members), size):
-                batch = members[start : start + size]
-                results.update(
-                    zip(batch, self._run_together([calls[i] for i in batch]), strict=True)
-                )
-        return [results[index] for index in range(len(calls))]
 
     def output_types(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         """Check the inputs against the model's, and derive what comes out."""
@@ -112,26 +144,26 @@ class Runner:
         return KnownShapes(tuple(shapes) if complete else (), tuple(dimensions.items()))
 
     def _calls_per_batch(self, arrays: Sequence[Array]) -> int:
-        ports = (*self.model.inputs, *self.model.outputs)
-        leading = {port.dimensions[0] if port.dimensions else "" for port in ports}
-        # An axis of another name may be the batch, or the number of things that the model found.
-        if len(leading) > 1 or "" in leading or any(a.shape[:1] != (1,) for a in arrays):
+        if not self.takes_batches or any(array.shape[:1] != (1,) for array in arrays):
             return 1
-        return self.fixed_batch or max(1, _BATCH_BYTES // sum(array.nbytes for array in arrays))
+        fitting = max(1, _BATCH_BYTES // sum(array.nbytes for array in arrays))
+        return self.fixed_batch or (1 << fitting.bit_length() - 1 if self._pads else fitting)
 
-    def _run_together(self, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
+    def _run_together(self, calls: Calls) -> Calls:
         if len(calls) > 1:
-            outputs = self.run([np.concatenate(arrays) for arrays in zip(*calls, strict=True)])
-            if all(output.shape[:1] == (len(calls),) for output in outputs):
+            batch = padded_to_a_bucket(calls) if self._pads else calls
+            outputs = self._run([np.concatenate(arrays) for arrays in zip(*batch, strict=True)])
+            if all(output.shape[:1] == (len(batch),) for output in outputs):
                 return [[output[i : i + 1] for output in outputs] for i in range(len(calls))]
-        return [self.run(arrays) for arrays in calls]
+        return [self._run(arrays) for arrays in calls]
 
-    def _run_once(self, arrays: Sequence[Array]) -> list[Array]:
-        session = self._session
-        if session is None:
-            with _opening:
-                session = _shared_session(self.model, parse_provider(call_provider.get()))
-        return session.run({p.name: a for p, a in zip(self.model.inputs, arrays, strict=True)})
+    @property
+    def _pads(self) -> bool:
+        return not self.fixed_batch and self.session().provider.name != "cpu"
+
+    def _run_once(self, arrays: Sequence[Any], stay: bool = False) -> list[Any]:
+        feeds = {port.name: array for port, array in zip(self.model.inputs, arrays, strict=True)}
+        return self.session().run(feeds, stay=stay)
 
     def _is_batched(self, port: ModelPort) -> bool:
         """Whether the first axis of an input is the batch, going by the model's first input."""
@@ -180,13 +212,26 @@ class Runner:
         )
 
 
+def _session_of_the_call(model: Model) -> Session:
+    """For ops that are called outside a pipeline."""
+    with _opening:
+        return _shared_session(model, parse_provider(call_provider.get()))
+
+
 @lru_cache(4)
 def _shared_session(model: Model, provider: Provider) -> Session:
-    """For ops that are called outside a pipeline."""
     return Session(model.path, resolve_provider(provider), usable_cores())
 
 
-def _cast(array: Array, port: ModelPort) -> Array:
+def _shapes(arrays: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
+    return tuple(array.shape for array in arrays)
+
+
+def _cast(array: Any, port: ModelPort) -> Any:
+    if isinstance(array, DeviceArray):
+        if array.dtype == port.dtype:
+            return array
+        array = array.fetch()
     cast = np.asarray(array, port.dtype, "C")
     if cast.dtype.kind != "f" and cast.dtype != array.dtype and not np.array_equal(cast, array):
         raise Mismatch(

@@ -2,158 +2,162 @@
 
 from __future__ import annotations
 
-import hashlib
-import threading
-import weakref
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cache
+import json
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 from vxpipe.data.arrays import Array
-from vxpipe.errors import ModelError, ProviderError
-from vxpipe.inference import nvidia
-from vxpipe.inference.cache import cache_folder
-from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
-from vxpipe.inference.work_queue import WorkQueue
+from vxpipe.errors import ModelError
+from vxpipe.inference.capture import Recordings
+from vxpipe.inference.device_memory import Device, DeviceArray, Traffic
+from vxpipe.inference.onnx_runtime import plain_message, runtime
+from vxpipe.inference.opening import KnownShapes, open_session
+from vxpipe.inference.provider import PROVIDER_IDS, Provider
 
-T = TypeVar("T")
+Feed: TypeAlias = Array | DeviceArray
 
-PROVIDER_IDS = {
-    "cpu": "CPUExecutionProvider",
-    "cuda": "CUDAExecutionProvider",
-    "tensorrt": "TensorrtExecutionProvider",
-    "directml": "DmlExecutionProvider",
-}
-
-_starting = threading.Lock()
-
-
-@cache
-def _directml_thread() -> WorkQueue:
-    """Where everything that DirectML does in this process happens.
-
-    It crashes when two threads use it, even on separate sessions and reportedly even under a lock.
-    """
-    return WorkQueue(1, "vxpipe-directml")
-
-
-@dataclass(frozen=True)
-class Provider:
-    name: str
-    device_id: int = 0
-    options: tuple[tuple[str, str], ...] = ()
-
-    def __str__(self) -> str:
-        return f"{self.name}:{self.device_id}" if self.device_id else self.name
-
-
-@dataclass(frozen=True)
-class KnownShapes:
-    """What verify knows of the sizes that a model leaves open."""
-
-    inputs: tuple[tuple[str, tuple[int, ...]], ...] = ()
-    """The shape of each input with open sizes, if all of them are known."""
-    dimensions: tuple[tuple[str, int], ...] = ()
-    """The size of each named dimension that is known."""
+_log = logging.getLogger(__name__)
 
 
 class Session:
     """Thread-safe. `threads` is the size of its own pool for work on the CPU."""
 
     def __init__(
-        self, path: Path, provider: Provider, threads: int, shapes: KnownShapes | None = None
+        self,
+        path: Path,
+        provider: Provider,
+        threads: int,
+        shapes: KnownShapes | None = None,
+        profiles: Path | None = None,
     ) -> None:
-        self._path = path
-        self._provider = provider
-        self._held: list[Any] = []
-        self._thread: WorkQueue | None = None
-        if provider.name == "directml":
-            with _starting:
-                self._thread = _directml_thread()
-            # The session is released on that thread too.
-            weakref.finalize(self, self._thread.submit, self._held.clear).atexit = False
-        self._in_turn(lambda: self._open(threads, shapes or KnownShapes()))
+        self.path = path
+        self.provider = provider
+        self.device = Device(provider)
+        self._open_on = partial(
+            open_session, path, threads=threads, shapes=shapes or KnownShapes(), profiles=profiles
+        )
+        self._held = self.device.holder(self)
+        """ONNX Runtime's session and, with CUDA graphs, its recordings."""
+        self.device.run(self._open)
 
-    def run(self, feeds: Mapping[str, Array]) -> list[Array]:
-        """All outputs, in the model's order, in memory that no later run touches."""
+    def run(
+        self, feeds: Mapping[str, Feed], names: Sequence[str] | None = None, *, stay: bool = False
+    ) -> list[Any]:
+        """The outputs, by default all, in memory that no later run touches.
+
+        Args:
+            stay: Leave them on the device, if the provider can do that.
+        """
+        can_stay = self._has_memory
+        given = {
+            name: feed.fetch()
+            if isinstance(feed, DeviceArray)
+            and not (can_stay and self.device.shares_memory(feed.home))
+            else feed
+            for name, feed in feeds.items()
+        }
         try:
-            return self._in_turn(lambda: list(self._held[0].run(None, feeds)))
+            outputs = self.device.run(lambda: self._run(given, names, stay and can_stay))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise ModelError(
-                f"{self._path.name} failed on {self._provider}: {plain_message(error)}"
+                f"{self.path.name} failed on {self.provider}: {plain_message(error)}"
             ) from error
+        self.device.traffic.up += sum(getattr(feed, "nbytes", 0) for feed in given.values())
+        self.device.traffic.down += sum(getattr(output, "nbytes", 0) for output in outputs)
+        return outputs
 
-    def _in_turn(self, work: Callable[[], T]) -> T:
-        return work() if self._thread is None else self._thread.submit(work).result()
+    def keep(self, array: Array) -> Feed:
+        """An input that many runs will share, sent up once if the provider can hold it."""
+        if not self._has_memory:
+            return array
 
-    def _open(self, threads: int, shapes: KnownShapes) -> None:
-        ort, provider = runtime(), self._provider
-        options = ort.SessionOptions()
-        options.log_severity_level = FATAL_ONLY
-        options.intra_op_num_threads = threads
-        # Between runs, spinning threads would take cores from decoding and preprocessing.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        if provider.name == "directml":
-            options.enable_mem_pattern = False
-            options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL
-            for name, size in shapes.dimensions:
-                options.add_free_dimension_override_by_name(name, size)
-        chain = _provider_chain(self._path, provider, shapes)
+        def upload() -> DeviceArray:
+            where = self.device.memory, self.provider.device_id
+            value = runtime().OrtValue.ortvalue_from_numpy(array, *where)
+            return DeviceArray(value, self.device, self._held[0], lambda: array)
+
+        self.device.traffic.kept += array.nbytes
         try:
-            session = ort.InferenceSession(
-                str(self._path), options, providers=chain, enable_fallback=False
-            )
+            return self.device.run(upload)
         except Exception as error:
-            raise ModelError(
-                f"{self._path.name} does not load on {provider}: {plain_message(error)}"
-            ) from error
-        session.disable_fallback()
-        # A provider whose libraries fail to load is dropped with nothing but a log line.
-        if PROVIDER_IDS[provider.name] not in session.get_providers():
-            raise ProviderError(
-                f"ONNX Runtime would run {self._path.name} on the CPU instead of {provider}",
-                "`vxpipe doctor` says why",
-            )
-        self._held.append(session)
+            raise ModelError(f"{self.provider} takes no data: {plain_message(error)}") from error
+
+    def placement(self) -> dict[str, Counter[str]]:
+        """By provider, how many of each operator it runs, after ONNX Runtime's own changes."""
+        names = {known: name for name, known in PROVIDER_IDS.items()}
+        placed: dict[str, Counter[str]] = {}
+        for share in self._held[0].get_provider_graph_assignment_info():
+            counts = placed.setdefault(names.get(share.ep_name, share.ep_name), Counter())
+            counts.update(node.op_type for node in share.get_nodes())
+        return placed
+
+    def inner_traffic(self) -> Traffic:
+        """What has crossed inside the model, for operators on the CPU. It needs `profiles`."""
+        events = json.loads(Path(self.device.run(self._held[0].end_profiling)).read_bytes())
+        copied: Counter[str] = Counter()
+        for details in (event.get("args", {}) for event in events):
+            copied[details.get("op_name")] += int(details.get("output_size", 0))
+        return Traffic(up=copied["MemcpyFromHost"], down=copied["MemcpyToHost"])
+
+    @property
+    def _has_memory(self) -> bool:
+        """A recording has buffers of its own, which every replay overwrites."""
+        return self.device.memory is not None and not self.provider.cuda_graph
+
+    def _open(self) -> None:
+        try:
+            self._held.append(self._open_on(self.provider))
+        except ModelError as error:
+            if not self.provider.cuda_graph:
+                raise
+            self._stop_recording(error.__cause__)
+        else:
+            if self.provider.cuda_graph:
+                self._held.append(Recordings(self._held[0], self.device))
+
+    def _stop_recording(self, cause: object) -> None:
+        self._held[:] = [self._open_on(replace(self.provider, cuda_graph=False))]
+        _log.warning("%s runs without `cuda_graph`: %s", self.path.name, plain_message(cause))
+
+    def _run(self, feeds: Mapping[str, Any], names: Sequence[str] | None, stay: bool) -> list[Any]:
+        if len(self._held) > 1:
+            try:
+                return list(self._held[1].run(names or self._output_names(), feeds))
+            except Exception as error:
+                self._stop_recording(error)
+        if stay or DeviceArray in map(type, feeds.values()):
+            return self._run_bound(feeds, names or self._output_names(), stay)
+        return list(self._held[0].run(names, feeds))
+
+    def _run_bound(self, feeds: Mapping[str, Feed], names: Sequence[str], stay: bool) -> list[Any]:
+        session = self._held[0]
+        binding = session.io_binding()  # a new one, as a binding overwrites its earlier outputs
+        for name, feed in feeds.items():
+            if isinstance(feed, DeviceArray):
+                binding.bind_ortvalue_input(name, feed.value)
+            else:
+                binding.bind_cpu_input(name, feed)
+        where = (self.device.memory, self.provider.device_id) if stay else ("cpu", 0)
+        for name in names:
+            binding.bind_output(name, *where)
+        session.run_with_iobinding(binding)
+        if not stay:
+            return list(binding.copy_outputs_to_cpu())
+        return [
+            DeviceArray(value, self.device, session, partial(_download, binding, index))
+            for index, value in enumerate(binding.get_outputs())
+        ]
+
+    def _output_names(self) -> list[str]:
+        return [output.name for output in self._held[0].get_outputs()]
 
 
-def _provider_chain(
-    path: Path, provider: Provider, shapes: KnownShapes
-) -> list[tuple[str, dict[str, str]]]:
-    """Providers in order of preference, with their options. The user's options win."""
-    device = {"device_id": str(provider.device_id)}
-    # The default search takes hundreds of milliseconds for every new input shape.
-    cuda = device | {"cudnn_conv_algo_search": "HEURISTIC"}
-    chain: dict[str, dict[str, str]] = {"cpu": {}}
-    if provider.name == "tensorrt":
-        chain = {
-            "tensorrt": device | _tensorrt_options(path, provider, shapes),
-            "cuda": cuda,
-        } | chain
-    elif provider.name != "cpu":
-        chain = {provider.name: cuda if provider.name == "cuda" else device} | chain
-    chain[provider.name] |= dict(provider.options)
-    return [(PROVIDER_IDS[name], options) for name, options in chain.items()]
-
-
-def _tensorrt_options(path: Path, provider: Provider, shapes: KnownShapes) -> dict[str, str]:
-    # TensorRT reuses an engine whatever it was built for, so the folder's name must tell.
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    weights = [(p.name, p.stat().st_mtime_ns) for p in sorted(path.parent.glob(f"{path.name}?*"))]
-    machine = runtime().__version__, nvidia.tensorrt_version(), nvidia.gpu_name(provider.device_id)
-    digest.update(repr((weights, machine, provider.options, shapes.inputs)).encode())
-    folder = cache_folder() / "tensorrt" / digest.hexdigest()[:24]
-    folder.mkdir(parents=True, exist_ok=True)
-    options = {
-        "trt_engine_cache_enable": "True",
-        "trt_engine_cache_path": str(folder),
-        "trt_timing_cache_enable": "True",
-        "trt_timing_cache_path": str(folder),
-    }
-    if shapes.inputs:
-        profile = ",".join(f"{name}:{'x'.join(map(str, shape))}" for name, shape in shapes.inputs)
-        options |= {f"trt_profile_{bound}_shapes": profile for bound in ("min", "opt", "max")}
-    return options
+def _download(binding: Any, index: int) -> Array:
+    """Through the binding, which is the one way that every provider and version has."""
+    array: Array = binding.copy_outputs_to_cpu()[index]
+    return array

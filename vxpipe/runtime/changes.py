@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Error, GraphError, show, suggest
+from vxpipe.errors import Error, GraphError, show
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph, Node
 
@@ -20,14 +20,13 @@ def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
         name, dot, parameter = key.partition(".")
         if not dot:
             continue
-        if name not in changed.nodes:
-            raise Error(f"there is no node {show(name)}", suggest(name, changed.nodes, "nodes"))
+        node = changed._require_node(name)
         if parameter == "every":
-            changed.nodes[name].every = value
+            node.every = value
         else:
-            changed.nodes[name].given[parameter] = value
-        changed._unresolved.pop((name, parameter), None)
-        changed.nodes[name]._key_origins.pop(parameter, None)
+            node.given[parameter] = value
+        node._unresolved.pop(parameter, None)
+        node._key_origins.pop(parameter, None)
     return changed
 
 
@@ -35,7 +34,9 @@ def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
     """Only what the params reach is changed, so that edits made since the file was read stay."""
     if graph._read_again is None:
         fix = "name a node's parameter, as in {'threshold.value': 100}"
-        raise Error(f"a graph built in Python has no param {show(next(iter(params)))}", fix)
+        raise Error(
+            f"a graph that was not read from YAML has no param {show(next(iter(params)))}", fix
+        )
     before, graph._params = graph._read_again(graph._params), {**graph._params, **params}
     after = graph._read_again(graph._params)
     if after._problems:

@@ -6,8 +6,9 @@ import atexit
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from time import perf_counter
 from typing import Any, TypeAlias
 
 from vxpipe.errors import Abandon, InputError
@@ -16,6 +17,7 @@ from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler
 from vxpipe.runtime.state import StreamState, Turn
 from vxpipe.runtime.streams import Stream
+from vxpipe.runtime.trace import Span
 
 _MAX_FRAMES_PER_WORKER = 4
 
@@ -81,11 +83,14 @@ class Flow:
             self._states.add(state)
             try:
                 with closing(stream.frames()) as frames:
+                    start = perf_counter()
                     for frame, values in frames:
+                        reading = Span.since(start, "(read)")
                         plan = self._current_plan()
                         turn = state.next_turn(plan.stateful)
                         stamp = Stamp(stream.leader.name, turn.frame, frame.time, frame.traits)
-                        yield partial(self._compute, plan, values, stamp, turn)
+                        yield partial(self._compute, plan, values, stamp, turn, reading)
+                        start = perf_counter()
                         count += 1
                         if count == self._max_frames:
                             return
@@ -94,8 +99,8 @@ class Flow:
             yield partial(_Ended, state, failure)
 
     def _compute(
-        self, plan: Plan, values: dict[str, Any], stamp: Stamp, turn: Turn
+        self, plan: Plan, values: dict[str, Any], stamp: Stamp, turn: Turn, reading: Span
     ) -> Computed | None:
         with self._workers, suppress(Abandon):
-            return plan.run(values, stamp, turn, self._stopping)
+            return replace(plan.run(values, stamp, turn, self._stopping), reading=reading)
         return None

@@ -61,7 +61,7 @@ def plan_job(
     """Raises `GraphError` with all that is wrong with the graph, its sources or its sinks."""
     checker = _Checker(graph)
     streams = checker.streams(given, sources_required)
-    program, problems = verify(graph, _first_types(streams))
+    program, problems = verify(graph, first_types(streams))
     paths = [source.path for stream in streams for source in stream.sources.values()]
     protected = ProtectedFiles([*program.files, *filter(None, paths)])
     sinks = checker.sinks(program)
@@ -146,7 +146,7 @@ class _Checker:
             self.problems.append(Problem.of(error, location, subject))
 
 
-def _first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
+def first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
     types = {}
     for name, source in streams[0].sources.items() if streams else ():
         # Only a regular file can be read twice. One that cannot be read is the run's to report.

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from time import perf_counter
@@ -17,17 +18,18 @@ from typing import Any, Self, TypeAlias
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType
 from vxpipe.data.values import owned, snapshot
-from vxpipe.errors import Error, GraphError, InputError, Mismatch, show, suggest
+from vxpipe.errors import Error, InputError, Mismatch, show
 from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.program import Program
 from vxpipe.graph.signature import Port
-from vxpipe.graph.verify import verify
 from vxpipe.inference.cores import usable_cores
-from vxpipe.inference.providers import parse_provider
+from vxpipe.inference.provider import parse_provider
 from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import DEFAULT_RATE, DamagedInput
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.runtime.changes import with_changes
+from vxpipe.runtime.compilation import Compilation, Compiler, as_written
 from vxpipe.runtime.flow import Flow
 from vxpipe.runtime.job import Job, open_streams, plan_job, with_sinks
 from vxpipe.runtime.plan import Computed, Plan, Watch
@@ -35,6 +37,7 @@ from vxpipe.runtime.result import Report, Result
 from vxpipe.runtime.sessions import Sessions
 from vxpipe.runtime.state import StreamState
 from vxpipe.runtime.streams import Stream, given_sources
+from vxpipe.runtime.trace import Span, Trace
 
 SinkName: TypeAlias = str | os.PathLike[str]
 
@@ -47,17 +50,21 @@ _log = logging.getLogger(__name__)
 class Pipeline:
     """Get one from `vx.load` or `vx.compile`. It may be called from several threads at once."""
 
-    def __init__(self, graph: Graph, provider: Any = None, workers: int | None = None) -> None:
-        self._graph = graph._copy()
-        self._program, problems = verify(graph)
-        if problems:
-            raise GraphError(problems)
+    def __init__(
+        self,
+        graph: Graph,
+        provider: Any = None,
+        workers: int | None = None,
+        compiler: Compiler = as_written,
+    ) -> None:
+        self._compiler = compiler
+        self._compilation = Compilation(graph._copy(), compiler)
         settings = graph._runtime
         self._workers = check_count(
             "workers", settings.get("workers") if workers is None else workers, MAX_WORKERS
         ) or min(usable_cores(), _MAX_DEFAULT_WORKERS)
-        wanted = parse_provider(provider or settings.get("provider") or "auto")
-        self._sessions = Sessions(self._program, wanted)
+        self._provider = provider or settings.get("provider") or "auto"
+        self._sessions = Sessions(parse_provider(self._provider))
         self._providers = self._sessions.providers(
             self._program.steps_for(self._program.outputs.values())
         )
@@ -129,13 +136,10 @@ class Pipeline:
         """
         with self._changing:
             graph = with_changes(self._graph, {**(changes or {}), **params})
-            program, problems = verify(graph)
-            if problems:
-                raise GraphError(problems)
-            if program.values != self._program.values:
+            changed = Compilation(graph, self._compiler)
+            if changed.program.values != self._program.values:
                 raise Error("that would change which steps a node has", "compile the graph again")
-            self._graph, self._program, self._plans = graph, program, {}
-            self._sessions.program = program
+            self._compilation, self._plans = changed, {}
 
     def on(self, node: str, callback: Callable[[Result], object]) -> None:
         """Call `callback` whenever a node has run, with its outputs by name, read-only.
@@ -143,8 +147,7 @@ class Pipeline:
         It may raise `vx.Abandon` to give up the frame. In a stream it is called on the workers'
         threads, for frames in any order.
         """
-        if node not in self._graph.nodes:
-            raise Error(f"there is no node {show(node)}", suggest(node, self._graph.nodes, "nodes"))
+        self._graph._require_node(node)
         if not callable(callback):
             raise Mismatch("a function", show(callback), about="callback")
         with self._changing:
@@ -224,6 +227,7 @@ class Pipeline:
         job: Job,
         on_frame: Callable[[], None] = lambda: None,
         stopping: threading.Event | None = None,
+        trace: Trace | None = None,
     ) -> Report:
         flow = self._flow(job.program.outputs, job.streams, job.max_frames, stopping)
         steps = self._program.steps_for(job.program.outputs.values())
@@ -239,10 +243,14 @@ class Pipeline:
                     _report_failure(event, job.streams)
                     failures.append(event)
                     continue
+                writing = perf_counter()
                 for sink in job.sinks:
                     sink.write(event.stamp, event.outputs, job.protected)
-                for name, seconds in event.seconds.items():
-                    node_seconds[name] = node_seconds.get(name, 0) + seconds
+                for span in event.spans:
+                    node_seconds[span.name] = node_seconds.get(span.name, 0) + span.seconds
+                if trace is not None:
+                    around = filter(None, [event.reading, Span.since(writing, "(write)")])
+                    trace.add(event.stamp, [*event.spans, *around])
                 frames += 1
                 on_frame()
         self._refuse_if_closed()
@@ -273,12 +281,30 @@ class Pipeline:
         key = workers, *outputs.items()
         with self._changing:
             if key not in self._plans:
-                threads = max(1, usable_cores() // workers)
-                watched = (slot for watch in self._watches for slot in watch.slots.values())
-                steps = self._program.steps_for([*outputs.values(), *watched])
-                attached = [self._sessions.attach(step, threads) for step in steps]
-                self._plans[key] = Plan(attached, outputs, self._watches)
+                self._plans[key] = self._new_plan(outputs, workers)
             return self._plans[key]
+
+    def _new_plan(self, outputs: Mapping[str, str], workers: int) -> Plan:
+        watched = [slot for watch in self._watches for slot in watch.slots.values()]
+        wanted = [*outputs.values(), *watched]
+        program = self._compilation.program_for(wanted, self._provider)
+
+        def moved(slots: Mapping[str, str]) -> dict[str, str]:
+            return {name: program.outputs[slot] for name, slot in slots.items()}
+
+        steps = program.steps_for(program.outputs[slot] for slot in wanted)
+        threads = max(1, usable_cores() // workers)
+        attached = self._sessions.attach(steps, program.types, threads, workers)
+        watches = [replace(watch, slots=moved(watch.slots)) for watch in self._watches]
+        return Plan(attached, moved(outputs), watches)
+
+    @property
+    def _graph(self) -> Graph:
+        return self._compilation.graph
+
+    @property
+    def _program(self) -> Program:
+        return self._compilation.program
 
     def _refuse_if_closed(self) -> None:
         if self._is_closed:
@@ -293,7 +319,11 @@ def check_count(name: str, count: Any, most: float = math.inf) -> int | None:
 
 
 def _result(frame: Computed) -> Result:
-    return Result(frame.stamp, {name: owned(value) for name, value in frame.outputs.items()})
+    outputs, seen = {}, set()
+    for name, value in frame.outputs.items():
+        outputs[name] = snapshot(value) if id(value) in seen else owned(value)
+        seen.add(id(value))
+    return Result(frame.stamp, outputs)
 
 
 def _default_name(inputs: Sequence[Any]) -> str:

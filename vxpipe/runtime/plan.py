@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
+from vxpipe.data.buffers import Buffers
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
 from vxpipe.data.values import inheriting, shared, snapshot
 from vxpipe.errors import Abandon, NodeError
+from vxpipe.graph import marks
 from vxpipe.graph.cascade import attach, attach_by_track, choose_new_tracks
 from vxpipe.graph.delay import delay
 from vxpipe.graph.gating import gate, hold, stride
@@ -22,6 +24,7 @@ from vxpipe.runtime.each import run_body
 from vxpipe.runtime.failures import blaming
 from vxpipe.runtime.result import Result
 from vxpipe.runtime.state import Turn
+from vxpipe.runtime.trace import Span
 
 _NEVER_SET = threading.Event()
 
@@ -31,8 +34,10 @@ class Computed:
     stamp: Stamp
     outputs: dict[str, Any]
     """They may share memory with the inputs."""
-    seconds: dict[str, float]
-    """In each step."""
+    spans: list[Span]
+    """The time in each step that ran."""
+    reading: Span | None = None
+    """The time that its source took."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +60,12 @@ class Plan:
         self.stride = max((stride(step.bound) for step in steps), default=1)
         self._outputs = outputs
         self._has_gates = any(step.bound.op is gate for step in steps)
-        self._constants = {
-            slot
-            for step in steps
-            if not step.inputs and not step.bound.op.stateful
-            for slot in step.outputs
-        }
+        self._buffers = Buffers()
+        constants: set[str] = set()
+        for step in steps:
+            if constants.issuperset(step.inputs) and not step.bound.op.stateful:
+                constants.update(step.outputs)
+        self._varying = {step: set(step.inputs) - constants for step in steps}
         last_reader = {slot: step for step in steps for slot in step.reads}
         self._watches: dict[Step, list[Watch]] = {}
         for watch in watches:
@@ -105,21 +110,21 @@ class Plan:
                 readable[name] = inheriting(value, list(inputs.values()))
         made: dict[str, Any] = {}
         held: dict[str, str | None] = {}
-        seconds = {}
+        spans = []
         for step in self.steps:
             if cancelled.is_set():
                 raise CancelledError
-            results, elapsed = [None] * len(step.outputs), 0.0
+            results = [None] * len(step.outputs)
             if step.gate is None or readable[step.gate]:
                 arguments = [readable[slot] for slot in step.inputs]
                 is_held = self._has_gates and self._carries_over(step, arguments, held)
-                results, elapsed = self._run_step(step, arguments, stamp, turn, is_held, cancelled)
+                results, start = self._run_step(step, arguments, stamp, turn, is_held, cancelled)
+                spans.append(Span.since(start, step.name))
                 if _ages(step) or (step.bound.op in (gate, choose_new_tracks) and results[0]):
                     promised.append(step)
                 if is_held:
                     pairs = zip(step.outputs, results, strict=True)
                     held |= {s: step.gate for s, value in pairs if not isinstance(value, Events)}
-            seconds[step.name] = elapsed
             for slot, value in zip(step.outputs, results, strict=True):
                 made[slot], readable[slot] = value, shared(value)
             for watch in self._watches.get(step, ()):
@@ -131,11 +136,11 @@ class Plan:
             for slot in self._spent[step]:
                 del readable[slot]
                 made.pop(slot, None)
-        values = readable | made
         if self._has_gates:
             names = tuple(name for name, slot in self._outputs.items() if slot in held)
             stamp = replace(stamp, held=names)
-        return Computed(stamp, {name: values[s] for name, s in self._outputs.items()}, seconds)
+        outputs = {name: made.get(slot, readable[slot]) for name, slot in self._outputs.items()}
+        return Computed(stamp, outputs, spans)
 
     def _carries_over(
         self, step: Step, arguments: Sequence[Any], held: Mapping[str, str | None]
@@ -145,7 +150,7 @@ class Plan:
         `held` has the gate behind which each held slot was made. Behind another gate it may be
         news, since that one may have been shut when the value was.
         """
-        op, inputs, behind = step.bound.op, set(step.inputs) - self._constants, step.gate
+        op, inputs, behind = step.bound.op, self._varying[step], step.gate
         if op is hold:
             if not arguments[0]:
                 return True
@@ -165,12 +170,16 @@ class Plan:
         is_held: bool,
         cancelled: threading.Event,
     ) -> tuple[list[Any], float]:
+        """The step's outputs, and the time when its work began."""
         start = perf_counter()
         if step.body is not None:
-            return [run_body(step, inputs, stamp, cancelled)], perf_counter() - start
+            return [run_body(step, inputs, stamp, cancelled)], start
+        if not step.bound.op.stateful:
+            if numbers := step.marks.get(marks.BUFFERS):
+                with self._buffers.offering(numbers):
+                    return _compute(step, inputs, stamp), start
+            return _compute(step, inputs, stamp), start
         with blaming(step, stamp):
-            if not step.bound.op.stateful:
-                return step.bound.run(inputs), perf_counter() - start
             known = {"time": stamp.time, "frame": stamp.frame, "held": is_held}
             facts = {name: known[name] for name in step.bound.op.signature.facts}
             may_be_undone = bool(self._watches) and _ages(step)
@@ -178,7 +187,20 @@ class Plan:
                 start = perf_counter()
                 # Copied within the turn: the next frame may change what the op returned.
                 results = [snapshot(value) for value in step.bound.run(inputs, state, facts)]
-                return results, perf_counter() - start
+                return results, start
+
+
+def _compute(step: Step, inputs: Sequence[Any], stamp: Stamp) -> list[Any]:
+    with blaming(step, stamp):
+        if not step.parts:
+            return step.bound.run(inputs)
+        if step.shortcut and (results := step.shortcut(inputs)) is not None:
+            return results
+    values = dict(zip(step.inputs, inputs, strict=True))
+    for part in step.parts:
+        made = _compute(part, [shared(values[slot]) for slot in part.inputs], stamp)
+        values.update(zip(part.outputs, made, strict=True))
+    return [values[slot] for slot in step.outputs]
 
 
 def _ages(step: Step) -> bool:

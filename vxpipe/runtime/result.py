@@ -78,7 +78,10 @@ class Report:
     providers: tuple[str, ...]
     """Those that models ran on."""
     node_seconds: dict[str, float]
-    """Time in each node, over all frames and workers. Parts of a node are named `node/part`."""
+    """Time in each node, over all frames and workers. Parts of a node are named `node/part`.
+
+    Nodes that passes have made one share the entry of the last, and the others have 0.
+    """
     files: dict[str, int]
     """How many files each sink wrote."""
     failures: tuple[InputError, ...]

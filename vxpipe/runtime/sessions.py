@@ -1,45 +1,80 @@
-"""Gives the nodes that run models their sessions."""
+"""Gives the nodes that run models their sessions, and groups their shortcuts."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from vxpipe.graph import marks
 from vxpipe.graph.bound import BoundOp
-from vxpipe.graph.program import Program, Step
-from vxpipe.inference.providers import parse_provider, resolve_provider
+from vxpipe.graph.program import Step
+from vxpipe.inference.batching import Batcher
+from vxpipe.inference.opening import KnownShapes
+from vxpipe.inference.provider import Provider, parse_provider
+from vxpipe.inference.providers import resolve_provider
 from vxpipe.inference.runner import Runner
-from vxpipe.inference.session import KnownShapes, Provider, Session
+from vxpipe.inference.session import Session
+
+
+@dataclass(frozen=True)
+class _Use:
+    """How a plan uses its sessions."""
+
+    types: Mapping[str, Any]
+    threads: int
+    workers: int
+    on_device: frozenset[tuple[str, Provider]]
+    """The slots that a model reads, and on which provider."""
+    has_crops: bool = False
+    is_spare: bool = False
+    """It runs only if a merged model does not."""
 
 
 class Sessions:
     """One pipeline's sessions. Nodes that use a model in the same way share one."""
 
-    def __init__(self, program: Program, default: Provider) -> None:
-        self.program = program
+    def __init__(self, default: Provider) -> None:
         self._default = default
         self._resolved: dict[Provider, Provider] = {}
-        self._open: dict[tuple[Any, ...], Session] = {}
+        self.open: dict[tuple[Any, ...], Session] = {}
+        self.profiles: Path | None = None
+        """A folder, to have the sessions that are opened from now on record what they run."""
+        self._batchers: dict[tuple[Any, ...], Batcher[Any, Any]] = {}
         self._lock = threading.RLock()
         if default.name != "auto":  # whoever names a provider wants to know if it does not work
             self._resolve(default)
 
     def providers(self, steps: Sequence[Step]) -> tuple[str, ...]:
         """The providers that `steps` run models on. Raises if one does not work."""
-        kernels = (kernel for step in steps for kernel in step.kernels)
-        return tuple({str(self._provider(step)): None for step in kernels if step_runners(step)})
+        return tuple({str(self.provider(step)): None for step in model_steps(steps)})
 
-    def attach(self, step: Step, threads: int, *, is_batched: bool = False) -> Step:
-        """`step`, with a session behind each of its models."""
+    def provider(self, step: Step) -> Provider:
+        return self._resolve(parse_provider(step.provider) if step.provider else self._default)
+
+    def attach(
+        self, steps: Sequence[Step], types: Mapping[str, Any], threads: int, workers: int
+    ) -> list[Step]:
+        read = {(slot, self.provider(step)) for step in model_steps(steps) for slot in step.inputs}
+        return [
+            self._attach(step, _Use(types, threads, workers, frozenset(read))) for step in steps
+        ]
+
+    def close(self) -> None:
+        self.open.clear()
+
+    def _attach(self, step: Step, use: _Use) -> Step:
         if step.body is not None:
-            steps = tuple(self.attach(s, threads, is_batched=True) for s in step.body.steps)
+            steps = tuple(self._attach(s, replace(use, has_crops=True)) for s in step.body.steps)
             return replace(step, body=replace(step.body, steps=steps))
-        runners = {
-            name: Runner(runner.model, self._session(step, runner, threads, is_batched))
-            for name, runner in step_runners(step).items()
-        }
+        if step.parts:
+            shortcut, is_usable = self._shortcut(step, use)
+            parts = tuple(self._attach(s, replace(use, is_spare=is_usable)) for s in step.parts)
+            return replace(step, parts=parts, shortcut=shortcut)
+        runners = {name: self._runner(step, one, use) for name, one in step_runners(step).items()}
         if not runners:
             return step
         old = step.bound
@@ -47,23 +82,54 @@ class Sessions:
             step, bound=BoundOp(old.op, {**old.params, **runners}, old.inputs, old.outputs)
         )
 
-    def close(self) -> None:
-        self._open.clear()
+    def _shortcut(self, group: Step, use: _Use) -> tuple[Any, bool]:
+        # Imported here, as most graphs have no groups.
+        if group.bound.op.name == "fused":
+            from vxpipe.runtime.fused import FusedLoop
 
-    def _session(self, step: Step, runner: Runner, threads: int, is_batched: bool) -> Session:
-        provider = self._provider(step)
-        shapes = KnownShapes()
-        # These compile the model for its shapes, and a batch of crops has another on every frame.
-        if provider.name in ("directml", "tensorrt") and not is_batched:
-            shapes = runner.known_shapes([self.program.types[slot] for slot in step.inputs])
-        key = runner.model, provider, threads, shapes
+            return FusedLoop(group), True
+        from vxpipe.runtime.merged import MergedModel
+
+        provider = self.provider(next(model_steps(group.parts)))
+        key = Path(group.marks[marks.LOWERED]["file"]), provider, use.threads
+        gather = self._gather(provider, (key, group.name), use)
+        merged = MergedModel(group, provider, partial(self._session, None, *key), gather)
+        return merged, merged.load()
+
+    def _runner(self, step: Step, runner: Runner, use: _Use) -> Runner:
+        provider, shapes = self.provider(step), KnownShapes()
+        if provider.fixes_shapes and not use.has_crops:  # whose number varies from frame to frame
+            shapes = runner.known_shapes([use.types[slot] for slot in step.inputs])
+        path = Path(step.marks.get(marks.LOWERED, {}).get("file") or runner.model.path)
+        key = runner.model, path, provider, use.threads, shapes
+        session = partial(self._session, *key)
+        if not use.is_spare:
+            session()
+        is_pinned = provider.fixes_shapes and not (runner.fixed_batch or use.has_crops)
+        gather = (
+            self._gather(provider, key, use) if runner.takes_batches and not is_pinned else None
+        )
+        stays = any((slot, provider) in use.on_device for slot in step.outputs)
+        return Runner(runner.model, session, gather, stays=stays)
+
+    def _gather(self, provider: Provider, key: Any, use: _Use) -> Callable[..., Any] | None:
+        """On the CPU batches gain nothing, and results must not depend on timing."""
+        if provider.name == "cpu" or provider.batch == 1:
+            return None
+        batcher = self._batchers.setdefault(key, Batcher(provider.batch, provider.batch_wait))
+        return partial(batcher.run, callers=use.workers)
+
+    def _session(
+        self, model: object, path: Path, provider: Provider, threads: int, shapes: KnownShapes
+    ) -> Session:
+        """`model` tells a file from the one that was there before it."""
+        key = model, path, provider, threads, shapes
+        if session := self.open.get(key):  # without waiting for another model to load
+            return session
         with self._lock:
-            if key not in self._open:
-                self._open[key] = Session(runner.model.path, provider, threads, shapes)
-            return self._open[key]
-
-    def _provider(self, step: Step) -> Provider:
-        return self._resolve(parse_provider(step.provider) if step.provider else self._default)
+            if key not in self.open:
+                self.open[key] = Session(path, provider, threads, shapes, self.profiles)
+            return self.open[key]
 
     def _resolve(self, wanted: Provider) -> Provider:
         with self._lock:
@@ -74,3 +140,7 @@ class Sessions:
 
 def step_runners(step: Step) -> dict[str, Runner]:
     return {name: value for name, value in step.bound.params.items() if isinstance(value, Runner)}
+
+
+def model_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    return (kernel for step in steps for kernel in step.kernels if step_runners(kernel))

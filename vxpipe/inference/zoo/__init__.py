@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +11,7 @@ from typing import Any
 
 from vxpipe.errors import ModelError, show, suggest
 from vxpipe.inference import labels, preprocessing
-from vxpipe.inference.cache import cache_folder
+from vxpipe.inference.cache import cache_folder, store
 from vxpipe.inference.hub import download
 
 _ASSEMBLY = 1
@@ -48,18 +46,7 @@ def zoo_model(name: str) -> Path:
     path = cache_folder() / "zoo" / f"{entry.revision[:12]}-{_ASSEMBLY}" / f"{name}.onnx"
     if not path.is_file():
         _log.info("fetching %s to assemble zoo:%s; this happens once", entry.repo, name)
-        model = _assemble(entry)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # Renamed into place, so that no other process ever sees half a file.
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, path.name)
-                draft.write_bytes(model)
-                os.replace(draft, path)
-        except OSError as error:
-            raise ModelError(
-                f"cannot write {path}: {error.strerror}", "set VXPIPE_CACHE to a writable folder"
-            ) from None
+        store(path, _assemble(entry))
     return path
 
 

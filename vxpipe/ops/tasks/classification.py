@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Literal, Unpack
 
 import numpy as np
@@ -57,9 +58,12 @@ def top_k(
     if softmax is True or (softmax == "auto" and not _are_probabilities(row)):
         row = decoding.softmax(row)
     best = np.argsort(-row, kind="stable")[:k]
-    if labels is None and scores.labels is not None and len(scores.labels) == len(row):
-        labels = scores.labels
-    return Classes(class_ids=best, scores=row[best], names=labels)
+    return Classes(class_ids=best, scores=row[best], names=class_names_for(scores, labels))
+
+
+def class_names_for(scores: Tensor, labels: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    is_fitting = scores.labels is not None and len(scores.labels) == math.prod(scores.shape)
+    return scores.labels if labels is None and is_fitting else labels
 
 
 @op(composite=True)

@@ -35,10 +35,6 @@ from vxpipe.ops.vision.framing import crop
 _IOU_WITHOUT_A_DEFAULT = 0.7
 
 
-def _names(reading: Family) -> tuple[str, ...] | None:
-    return reading.labels or reading.default_labels()
-
-
 def _detections_type(
     *outputs: TensorType,
     model: Model,
@@ -48,7 +44,7 @@ def _detections_type(
 ) -> DetectionsType:
     reading = find_family(model, family, labels)
     check_label_count(reading.labels, reading.class_count())
-    class_ids_of(classes or (), _names(reading))
+    class_ids_of(classes or (), reading._names)
     if len(outputs) != len(model.outputs):
         raise Mismatch(
             f"the {len(model.outputs)} outputs of {model.name}", len(outputs), about="in"
@@ -57,7 +53,7 @@ def _detections_type(
         one_picture = TensorType(port.shape and (1, *port.shape[1:]))
         if not one_picture.admits(given):
             raise Mismatch(f"{one_picture} from {model.name}", given, about="in")
-    return DetectionsType(tracked=False, names=_names(reading))
+    return DetectionsType(tracked=False, names=reading._names)
 
 
 @op(rule=_detections_type)
@@ -91,14 +87,32 @@ def decode_detections(
     }
     threshold = reading.threshold if threshold is None else threshold
     found = reading.decode(arrays, geometry.size, threshold)
+    return finish_detections(found, reading, geometry, iou, agnostic, classes, max_detections)
+
+
+def overlap_limit(reading: Family, iou: float | None, agnostic: bool) -> float | None:
+    """The IoU to suppress at; None where nothing is to be suppressed."""
+    if reading.iou is None and not agnostic:
+        return None
+    return next(one for one in (iou, reading.iou, _IOU_WITHOUT_A_DEFAULT) if one is not None)
+
+
+def finish_detections(
+    found: Candidates,
+    reading: Family,
+    geometry: Geometry,
+    iou: float | None,
+    agnostic: bool,
+    classes: ClassList | None,
+    max_detections: int,
+) -> Detections:
     ranked = np.argsort(-found.scores, kind="stable")
     if classes is not None:
-        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, _names(reading)))]
-    if reading.iou is not None or agnostic:
-        iou = next(one for one in (iou, reading.iou, _IOU_WITHOUT_A_DEFAULT) if one is not None)
+        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, reading._names))]
+    if (iou := overlap_limit(reading, iou, agnostic)) is not None:
         groups = None if agnostic else found.class_ids[ranked]
         ranked = reading._suppress(found, ranked, groups, iou, max_detections)
-    return _in_source(found, ranked[:max_detections], geometry, _names(reading))
+    return _in_source(found, ranked[:max_detections], geometry, reading._names)
 
 
 def _in_source(
@@ -193,7 +207,7 @@ def detect(
     if tile is not None:
         tiles = lay_tiles(image, tile=tile, overlap=overlap, whole_frame=whole_frame)
         found: Detections = detect(image, each=tiles, **decoding, **preprocessing)  # type: ignore[call-overload]
-        return merge_tiles(found, agnostic=agnostic, names=_names(reading))
+        return merge_tiles(found, agnostic=agnostic, names=reading._names)
     asked = layered(layered(reading.preprocessing, model_preprocessing(model)), reading._insists_on)
     outputs = run_model(image, model, settle(model, asked, preprocessing))
     return decode_detections(*outputs.values(), **decoding)

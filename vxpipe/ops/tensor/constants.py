@@ -43,6 +43,8 @@ def _literal(given: Any) -> Any:
 
 
 def _array_file(given: Any) -> Array:
+    if isinstance(given, np.ndarray):  # a pass has read the file
+        return read_only(Tensor.from_numpy(given).numpy())
     try:
         with Path(given).open("rb") as file:
             return read_only(Tensor.from_numpy(np.lib.format.read_array(file)).numpy())

@@ -1,14 +1,23 @@
 """Where a picture lands in a tensor of another size.
 
 Each fit rounds as the framework that made it common does, and the way back is derived from the
-rounded figures, so that results land on the pixel they came from.
+rounded figures, so that results land on the pixel they came from. Nothing branches on the picture's
+size, because an exported model does the same arithmetic on sizes that it learns only as it runs.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from vxpipe.data.geometry import Geometry
+
+Pair: TypeAlias = tuple[Any, Any]
+"""Across and down: numbers, or symbols that NumPy's functions take."""
 
 Fit: TypeAlias = Literal["stretch", "letterbox", "pad", "crop"]
 CropRounding: TypeAlias = Literal["nearest", "down"]
@@ -35,6 +44,10 @@ class Placement:
         (x1, y1, x2, y2), (left, top) = self.window, self.offset
         return slice(y1 + top, y2 + top), slice(x1 + left, x2 + left)
 
+    def geometry(self, picture: Geometry) -> Geometry:
+        stretch = self.scaled[0] / picture.size[0], self.scaled[1] / picture.size[1]
+        return picture.then(self.size, scale=stretch, offset=self.offset)
+
 
 @dataclass(frozen=True)
 class Sizing:
@@ -45,55 +58,73 @@ class Sizing:
     longest_edge: int | None
     multiple: int
 
-    def of(self, picture: tuple[int, int]) -> tuple[int, int]:
+    def of(self, picture: Pair) -> Pair:
         width, height = self.size or self.scaled(picture)
-        return width + -width % self.multiple, height + -height % self.multiple
+        if self.multiple == 1:
+            return width, height
+        return -(-width // self.multiple) * self.multiple, -(
+            -height // self.multiple
+        ) * self.multiple
 
-    def scaled(self, picture: tuple[int, int]) -> tuple[int, int]:
+    def scaled(self, picture: Pair) -> Pair:
         """Rounded as Hugging Face's processors round."""
-        short, long = sorted(picture)
-        goal: float = self.shortest_edge or short
-        if self.longest_edge and long * goal > self.longest_edge * short:
-            goal = self.longest_edge * short / long
-        if round(goal) != short:
-            short, long = max(1, round(goal)), int(goal * long / short)
-        long = min(long, self.longest_edge or long)
-        return (long, short) if picture[0] > picture[1] else (short, long)
+        if not (self.shortest_edge or self.longest_edge):
+            return picture
+        short, long = np.minimum(*picture), np.maximum(*picture)
+        goal, most = self.shortest_edge or short, self.longest_edge
+        if most:
+            goal = np.where(long * goal > most * short, most * short / long, goal)
+        long = np.where(np.rint(goal) == short, long, np.floor(goal * long / short))
+        short, long = np.maximum(1, np.rint(goal)), np.minimum(long, most or long)
+        return _either(picture[0] > picture[1], (long, short), (short, long))
+
+
+@dataclass(frozen=True)
+class Fitting:
+    sizing: Sizing
+    fit: Fit
+    crop_fraction: float
+    crop_rounding: CropRounding
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> Fitting:
+        """From the parameters of `image_to_tensor`."""
+        sizing = Sizing(*(params[field.name] for field in fields(Sizing)))
+        return cls(sizing, params["fit"], params["crop_fraction"], params["crop_rounding"])
+
+    def figures(self, picture: Pair) -> tuple[Pair, Pair, Pair]:
+        """Those of a `Placement`."""
+        size = self.sizing.of(picture)
+        width, height = (np.maximum(1, side) for side in self._scaled(picture, size))
+        offset = self._centre(size[0] - width), self._centre(size[1] - height)
+        return size, (width, height), (0, 0) if self.fit == "pad" else offset
+
+    def _scaled(self, picture: Pair, size: Pair) -> Pair:
+        width, height = picture
+        # The epsilon keeps 224 / (224 / 235) from coming out as 234.
+        goal_x, goal_y = (np.floor(side / self.crop_fraction + 1e-6) for side in size)
+        if self.fit == "stretch":
+            return goal_x, goal_y
+        if self.sizing.size is None and self.fit != "crop" and self.crop_fraction == 1:
+            return self.sizing.scaled(picture)  # what `multiple` adds is padding
+        is_wider = width * goal_y >= height * goal_x
+        if self.fit == "letterbox":  # Ultralytics rounds
+            ratio = np.where(is_wider, goal_x / width, goal_y / height)
+            return np.rint(width * ratio), np.rint(height * ratio)
+        # YOLOX, torchvision and Hugging Face truncate.
+        by_width, by_height = (goal_x, height * goal_x // width), (width * goal_y // height, goal_y)
+        choices = (by_width, by_height) if self.fit == "pad" else (by_height, by_width)
+        return _either(is_wider, *choices)
+
+    def _centre(self, spare: Any) -> Any:
+        cut = np.rint(-spare / 2) if self.crop_rounding == "nearest" else -spare // 2
+        return np.where(spare >= 0, spare // 2, -cut)
 
 
 @lru_cache(256)
-def place(
-    picture: tuple[int, int],
-    sizing: Sizing,
-    fit: Fit,
-    crop_fraction: float,
-    crop_rounding: CropRounding,
-) -> Placement:
-    (width, height), size = picture, sizing.of(picture)
-    # The epsilon keeps 224 / (224 / 235) from coming out as 234.
-    goal_x, goal_y = (int(side / crop_fraction + 1e-6) for side in size)
-    is_wider = width * goal_y >= height * goal_x
-    if fit == "stretch":
-        scaled = goal_x, goal_y
-    elif sizing.size is None and fit != "crop" and crop_fraction == 1:
-        scaled = sizing.scaled(picture)  # what `multiple` adds is padding
-    elif fit == "letterbox":  # Ultralytics rounds
-        ratio = goal_x / width if is_wider else goal_y / height
-        scaled = round(width * ratio), round(height * ratio)
-    elif is_wider == (fit == "pad"):  # YOLOX, torchvision and Hugging Face truncate
-        scaled = goal_x, height * goal_x // width
-    else:
-        scaled = width * goal_y // height, goal_y
-    scaled = max(1, scaled[0]), max(1, scaled[1])
-    if fit == "pad":
-        return Placement(size, scaled, (0, 0))
-    left, top = (
-        _centre(room - side, crop_rounding) for room, side in zip(size, scaled, strict=True)
-    )
-    return Placement(size, scaled, (left, top))
+def place(picture: tuple[int, int], fitting: Fitting) -> Placement:
+    return Placement(*((int(x), int(y)) for x, y in fitting.figures(picture)))
 
 
-def _centre(spare: int, crop_rounding: CropRounding) -> int:
-    if spare >= 0:
-        return spare // 2
-    return -(round(-spare / 2) if crop_rounding == "nearest" else -spare // 2)
+def _either(condition: Any, if_so: Pair, otherwise: Pair) -> Pair:
+    return np.where(condition, if_so[0], otherwise[0]), np.where(condition, if_so[1], otherwise[1])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vxpipe.data.arrays import Array
+import numpy as np
+
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Error
@@ -14,6 +15,8 @@ from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import picture_axes
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.parameter_types import RunnableModel
+
+_NOTHING = np.empty(0)
 
 
 def _output_types(*inputs: TensorType, model: Runner) -> list[TensorType]:
@@ -27,7 +30,7 @@ def infer(*inputs: Tensor, model: RunnableModel) -> Tensor:
     Inputs are cast within their kind (float32 to float16, say). A batch that a fixed-batch model
     does not take is split and padded. Outputs keep the first input's way back to the source frame.
     """
-    return _wrapped(model.run([tensor.numpy() for tensor in inputs]), inputs, model)
+    return _wrapped(model.run([t._resident or t.numpy() for t in inputs]), inputs, model)
 
 
 def _infer_each(calls: Sequence[Sequence[Tensor]], *, model: Runner) -> list[Tensor]:
@@ -35,23 +38,25 @@ def _infer_each(calls: Sequence[Sequence[Tensor]], *, model: Runner) -> list[Ten
     return [_wrapped(arrays, inputs, model) for arrays, inputs in zip(results, calls, strict=True)]
 
 
-def _wrapped(arrays: Sequence[Array], inputs: Sequence[Tensor], model: Runner) -> Tensor:
+def _wrapped(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -> Tensor:
+    outputs = as_outputs(arrays, inputs, model)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)  # type: ignore[return-value]
+
+
+def as_outputs(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -> list[Tensor]:
+    """What a model made of `inputs`, with its labels and the way back to the source."""
     origin = next((tensor for tensor in inputs if tensor.geometry is not None), None)
     try:
         labels = model_labels(model.model)
     except Error:  # the tensors are no less right, and ops that need names say what is wrong
         labels = None
-    outputs = tuple(
-        Tensor(
-            array,
-            layout=_picture_layout(array.shape, origin),
-            geometry=origin.geometry if origin else None,
-            labels=labels,
-            coding=origin._coding if origin else None,
-        )
-        for array in arrays
-    )
-    return outputs[0] if len(outputs) == 1 else outputs  # type: ignore[return-value]
+    geometry, coding = (origin.geometry, origin._coding) if origin else (None, None)
+    outputs = []
+    for array in arrays:
+        layout = _picture_layout(array.shape, origin)
+        like = Tensor(_NOTHING, layout=layout, geometry=geometry, labels=labels, coding=coding)
+        outputs.append(like._holding(array))
+    return outputs
 
 
 def _picture_layout(shape: tuple[int, ...], origin: Tensor | None) -> Layout | None:

@@ -10,6 +10,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.buffers import output_array
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Layout, Order, PixelCoding, Tensor
@@ -19,7 +20,7 @@ from vxpipe.graph.op import op
 from vxpipe.inference.model import picture_axes
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.fitting import CropRounding, Fit, Sizing, place
+from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Sizing, place
 from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Interpolation, Sampler
 
@@ -49,9 +50,9 @@ def _tensor_type(
     require_8_bits(image)
     if fit == "pad" and crop_fraction != 1:
         raise Mismatch("1 with `fit: pad`", crop_fraction, "use `fit: crop`", about="crop_fraction")
-    if not all(0 <= level <= 255 for level in _per_channel("fill", fill, order)):
+    if not all(0 <= level <= 255 for level in per_channel("fill", fill, order)):
         raise Mismatch("pixel levels from 0 to 255", fill, about="fill")
-    table = _level_table(_coding(order, scale, mean, std), dtype)
+    table = _level_table(pixel_coding(order, scale, mean, std), dtype)
     if table.dtype.kind != "f" and len(np.unique(table)) <= 8:
         raise Mismatch(
             "a float type for numbers this close together",
@@ -63,7 +64,7 @@ def _tensor_type(
         raise Mismatch("either `size` or the edges", "both", "remove one", about="size")
     picture = image.size or size
     sizing = Sizing(size, shortest_edge, longest_edge, multiple)
-    width, height = sizing.of(picture) if picture else (None, None)
+    width, height = map(int, sizing.of(picture)) if picture else (None, None)
     if shortest_edge and width and height and max(width, height) > MAX_SIDE:
         fix = "add a `longest_edge`"
         raise Mismatch(f"sides up to {MAX_SIDE}", f"{width}x{height}", fix, about="shortest_edge")
@@ -112,26 +113,24 @@ def image_to_tensor(
         dtype: Integer types round and saturate.
     """
     sizing = Sizing(size, shortest_edge, longest_edge, multiple)
-    placement = place(image.size, sizing, fit, crop_fraction, crop_rounding)
+    placement = place(image.size, Fitting(sizing, fit, crop_fraction, crop_rounding))
     size = placement.size
     pixels = Sampler(placement, interpolation, antialias).sample(image, _FORMAT_OF_ORDER[order])
-    coding = _coding(order, scale, mean, std)
+    coding = pixel_coding(order, scale, mean, std)
     table = _level_table(coding, dtype)
 
     sizes = {"n": 1, "c": len(table), "h": size[1], "w": size[0]}
-    array = np.empty([sizes[axis] for axis in layout], dtype)
+    array = output_array([sizes[axis] for axis in layout], dtype)
     planes = array[0] if layout == "nchw" else array[0].transpose(2, 0, 1)
     rows, columns = placement.region
-    fills = _per_channel("fill", fill, order)
+    fills = per_channel("fill", fill, order)
     for plane, channel, levels, level in zip(planes, cv2.split(pixels), table, fills, strict=True):
         padding = levels[round(level)]
         plane[: rows.start] = plane[rows.stop :] = padding
         plane[rows, : columns.start] = plane[rows, columns.stop :] = padding
         _look_up(channel, levels, plane[rows, columns])
 
-    stretch = placement.scaled[0] / image.width, placement.scaled[1] / image.height
-    geometry = image.geometry.then(size, scale=stretch, offset=placement.offset)
-    return Tensor(array, layout=layout, geometry=geometry, coding=coding)
+    return Tensor(array, layout=layout, geometry=placement.geometry(image.geometry), coding=coding)
 
 
 def _image_type(
@@ -179,7 +178,7 @@ def tensor_to_image(
     order = order or (known.order if known else "gray" if channels == 1 else "rgb")
     if known and scale is None and mean is None and std is None:
         scale, mean, std = known.scale, known.mean, known.std
-    coding = _coding(order, 1 if scale is None else scale, mean or 0, std or 1)
+    coding = pixel_coding(order, 1 if scale is None else scale, mean or 0, std or 1)
     gain, bias = (np.float32(np.divide(part, coding.scale)) for part in (coding.std, coding.mean))
     pixels = np.nan_to_num(values * gain + bias).clip(0, 255).round().astype(np.uint8, order="C")
     image = Image.from_numpy(pixels, _FORMAT_OF_ORDER[order])
@@ -193,15 +192,15 @@ def tensor_to_image(
     return Image.from_numpy(image.numpy(), geometry=geometry)
 
 
-def _per_channel(name: str, given: PerChannel, order: Order) -> tuple[float, ...]:
+def per_channel(name: str, given: PerChannel, order: Order) -> tuple[float, ...]:
     numbers = (given,) if isinstance(given, int | float) else tuple(given)
     if order == "gray" and len(numbers) > 1:
         raise Mismatch("one number with `order: gray`", list(numbers), about=name)
     return numbers * (3 if order != "gray" and len(numbers) == 1 else 1)
 
 
-def _coding(order: Order, scale: float, mean: PerChannel, std: PerChannel) -> PixelCoding:
-    means, stds = _per_channel("mean", mean, order), _per_channel("std", std, order)
+def pixel_coding(order: Order, scale: float, mean: PerChannel, std: PerChannel) -> PixelCoding:
+    means, stds = per_channel("mean", mean, order), per_channel("std", std, order)
     if scale == 0 or 0 in stds:
         raise Mismatch("a number other than 0", 0, about="std" if scale else "scale")
     return PixelCoding(order, scale, means, stds)

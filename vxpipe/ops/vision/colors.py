@@ -24,7 +24,7 @@ _Colored: TypeAlias = Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv
 _Channel: TypeAlias = Literal["r", "g", "b", "a", "y", "u", "v"]
 
 
-def _channels(format: str) -> str:
+def channel_names(format: str) -> str:
     return {"rgb": "rgb", "bgr": "bgr", "rgbx": "rgba", "u8": ""}.get(format, "yuv")
 
 
@@ -67,7 +67,7 @@ def _luma(image: Image) -> Array:
         return luma if image.color_range == "full" else cv2.LUT(luma, _full_range())
     weights = dict(zip("rgba", color.rgb_to_yuv((image.color_space, "full"))[0], strict=True))
     # With three rows OpenCV takes a path that is several times as quick as that for one.
-    matrix = np.array([[weights[name] for name in _channels(image.format)]] * 3)
+    matrix = np.array([[weights[name] for name in channel_names(image.format)]] * 3)
     return cv2.extractChannel(cv2.transform(plane(image), matrix), 0)
 
 
@@ -91,10 +91,12 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
     require_8_bits(input)
     if input.format is None:
         return ImageType("u8")
-    if channel not in _channels(input.format):
+    if channel not in channel_names(input.format):
         to = "yuv4" if channel in "yuv" else "rgbx" if channel == "a" else "rgb"
         fix = f"put a node {{op: color_convert, in: ..., to: {to}}} before it"
-        fix += f", or choose among {', '.join(_channels(input.format))}" * (input.format != "u8")
+        fix += f", or choose among {', '.join(channel_names(input.format))}" * (
+            input.format != "u8"
+        )
         raise Mismatch(f"an image with a channel {channel}", input, fix, about="channel")
     size = _chroma_size(input.format, input.size) if input.size and channel in "uv" else input.size
     return ImageType("u8", size)
@@ -103,7 +105,7 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
 @op(rule=_extracted_type)
 def channel_extract(input: Image, *, channel: _Channel = "y") -> Image:
     """One channel as a u8 image, with its levels as they are. Subsampled chroma stays small."""
-    index, layout = _channels(input.format).index(channel), FORMATS[input.format]
+    index, layout = channel_names(input.format).index(channel), FORMATS[input.format]
     if layout.model == "rgb":
         return derived(cv2.extractChannel(plane(input), index), input)
     samples = np.ascontiguousarray(yuv_components(input.format, input.planes)[index])
@@ -124,8 +126,8 @@ def _combined_type(
 ) -> ImageType:
     planes = [plane0, plane1, plane2, *filter(None, [plane3])]
     to = to or ("rgb" if plane3 is None else "rgbx")
-    if len(planes) != len(_channels(to)):
-        raise Mismatch(f"{len(_channels(to))} planes for {to}", len(planes), about="in")
+    if len(planes) != len(channel_names(to)):
+        raise Mismatch(f"{len(channel_names(to))} planes for {to}", len(planes), about="in")
     _check_width(to, plane0.size)
     for index, given in enumerate(planes):
         require(given, U8, f"plane{index}")

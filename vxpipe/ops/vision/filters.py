@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.arrays import Array
+from vxpipe.data.buffers import output_array
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
@@ -39,6 +41,15 @@ _SQUARE = np.ones((3, 3), np.uint8)
 _EXACT_IN_FLOAT32 = 1 << 23
 
 
+def _3x3(
+    filter: Callable[..., Array], image: Image, border: Border, value: int, **options: Any
+) -> Image:
+    def run(pixels: Array) -> Array:
+        return filter(pixels, dst=output_array(pixels.shape, np.uint8), **options)
+
+    return filtered(run, image, (1, 1), border, value)
+
+
 @op(rule=same_u8)
 def box3x3(input: Image, *, border: Border = "undefined", border_value: Level = 0) -> Image:
     """The mean of each 3x3 neighbourhood of a u8 image.
@@ -48,32 +59,31 @@ def box3x3(input: Image, *, border: Border = "undefined", border_value: Level = 
             pixels that depend on it out of the valid region.
         border_value: For a `constant` border.
     """
-    mean = partial(cv2.blur, ksize=(3, 3), borderType=REPLICATE)
-    return filtered(mean, input, (1, 1), border, border_value)
+    return _3x3(cv2.blur, input, border, border_value, ksize=(3, 3), borderType=REPLICATE)
 
 
 @op(rule=same_u8)
 def gaussian3x3(input: Image, *, border: Border = "undefined", border_value: Level = 0) -> Image:
     """Blur a u8 image with weights 1, 2, 1 each way, rounded down. Borders are as for `box3x3`."""
-    return filtered(partial(floor_blur, size=3), input, (1, 1), border, border_value)
+    return _3x3(floor_blur, input, border, border_value, size=3)
 
 
 @op(rule=same_u8)
 def median3x3(input: Image, *, border: Border = "undefined", border_value: Level = 0) -> Image:
     """The median of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
-    return filtered(partial(cv2.medianBlur, ksize=3), input, (1, 1), border, border_value)
+    return _3x3(cv2.medianBlur, input, border, border_value, ksize=3)
 
 
 @op(rule=same_u8)
 def erode3x3(input: Image, *, border: Border = "undefined", border_value: Level = 0) -> Image:
     """The least of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
-    return filtered(partial(cv2.erode, kernel=_SQUARE), input, (1, 1), border, border_value)
+    return _3x3(cv2.erode, input, border, border_value, kernel=_SQUARE)
 
 
 @op(rule=same_u8)
 def dilate3x3(input: Image, *, border: Border = "undefined", border_value: Level = 0) -> Image:
     """The greatest of each 3x3 neighbourhood of a u8 image. Borders are as for `box3x3`."""
-    return filtered(partial(cv2.dilate, kernel=_SQUARE), input, (1, 1), border, border_value)
+    return _3x3(cv2.dilate, input, border, border_value, kernel=_SQUARE)
 
 
 def _check_kernel(kernel: TensorType, port: str) -> None:

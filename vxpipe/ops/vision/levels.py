@@ -97,6 +97,14 @@ def table_lookup(input: Image, lut: Tensor) -> Image:
     return derived(look_up(plane(input), lut), input)
 
 
+def true_levels(every: range, value: int | None, lower: int | None, upper: int | None) -> range:
+    """Those of `every` level that a threshold lets through."""
+    if lower is None and upper is None:
+        lower = 128 if value is None else value + 1
+    start = every.start if lower is None else max(lower, every.start)
+    return range(start, every.stop if upper is None else min(upper + 1, every.stop))
+
+
 def _thresholded_type(
     input: ImageType, *, type: _Kind | None, value: int | None, lower: int | None, upper: int | None
 ) -> ImageType:
@@ -129,11 +137,9 @@ def threshold(
         lower: Pixels from it up to `upper`, both included, are true. Either may be left open.
     """
     pixels = plane(input)
-    if lower is None and upper is None:
-        lower = 128 if value is None else value + 1
-    least, most = (0, 255) if input.format == "u8" else (-32768, 32767)
-    low = least if lower is None else max(lower, least)
-    high = most if upper is None else min(upper, most)
+    every = range(256) if input.format == "u8" else range(-32768, 32768)
+    wanted = true_levels(every, value, lower, upper)
+    low, high = wanted.start, wanted.stop - 1
     mask: Array
     if low > high:
         mask = np.zeros(pixels.shape, np.uint8)

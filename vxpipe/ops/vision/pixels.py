@@ -67,14 +67,14 @@ def filtered(
     return derived(pixels, image, lost=reach if border == "undefined" else (0, 0))
 
 
-def floor_blur(pixels: Array, size: int) -> Array:
+def floor_blur(pixels: Array, size: int, dst: Array | None = None) -> Array:
     """The binomial filter of 3 or 5 taps, rounded down as OpenVX has it."""
     taps = np.array([1, 2, 1] if size == 3 else [1, 4, 6, 4, 1], np.float32)
     total = float(taps.sum())
     # Sums are multiples of 1 / total**2. Less just under a half, they round to their floor.
     nudge = 0.5 / total**2 - 0.5
     return cv2.sepFilter2D(
-        pixels, -1, taps / total, taps / total, delta=nudge, borderType=REPLICATE
+        pixels, -1, taps / total, taps / total, dst, delta=nudge, borderType=REPLICATE
     )
 
 

@@ -12,6 +12,9 @@ from vxpipe.inference.model import Model, image_axes
 
 STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 
+BEST_ROWS = 1024
+"""How many of a detector's candidates come down from a device, unless more reach the threshold."""
+
 
 def corners(centres: Array, sizes: Array) -> Array:
     return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)

@@ -94,6 +94,10 @@ class Family(ABC):
         built_in = {80: "coco80", 91: "coco91"}.get(self.class_count() or 0)
         return read_labels(built_in) if built_in else None
 
+    @property
+    def _names(self) -> tuple[str, ...] | None:
+        return self.labels or self.default_labels()
+
     def _is_likely(self) -> bool:
         """Whether to consider it for a model that fits, if neither node nor metadata names it."""
         return True

@@ -13,7 +13,7 @@ from vxpipe.inference.model import image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
-_ANCHORS = np.array([(1.08, 1.19), (3.42, 4.41), (6.63, 11.38), (9.42, 5.11), (16.62, 10.52)])
+ANCHORS = np.array([(1.08, 1.19), (3.42, 4.41), (6.63, 11.38), (9.42, 5.11), (16.62, 10.52)])
 """Widths and heights in cells. They were fitted to VOC, so other class counts have others."""
 _CLASSES = 20
 
@@ -29,7 +29,7 @@ class TinyYolov2(Family):
 
     def fits(self) -> bool:
         shape = self._shape(0, rank=4)
-        channels = len(_ANCHORS) * (5 + _CLASSES)
+        channels = len(ANCHORS) * (5 + _CLASSES)
         return len(self.model.outputs) == 1 and shape is not None and shape[1] == channels
 
     def _is_likely(self) -> bool:
@@ -46,14 +46,14 @@ class TinyYolov2(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         (grid,) = outputs.values()
-        shape = len(_ANCHORS), *grid.shape[1:]
-        table = grid.reshape(len(_ANCHORS), 5 + _CLASSES, -1).swapaxes(1, 2).reshape(-1, 25)
+        shape = len(ANCHORS), *grid.shape[1:]
+        table = grid.reshape(len(ANCHORS), 5 + _CLASSES, -1).swapaxes(1, 2).reshape(-1, 25)
         rows, scores, class_ids = decoding.best_class_of_objects(
             decoding.sigmoid(table[:, 4]), decoding.softmax(table[:, 5:]), threshold
         )
         anchors, down, across = np.unravel_index(rows, shape)
         stride = np.divide(size, shape[:0:-1])
         centres = (np.c_[across, down] + decoding.sigmoid(table[rows, :2])) * stride
-        sizes = _ANCHORS[anchors] * np.exp(table[rows, 2:4]) * stride
+        sizes = ANCHORS[anchors] * np.exp(table[rows, 2:4]) * stride
         boxes = decoding.corners(centres, sizes)
         return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)

@@ -11,8 +11,8 @@ from vxpipe.data.arrays import Array
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
-_STRIDES = (8, 16, 32)
-_PARTS = ("cls", "obj", "bbox", "kps")
+STRIDES = (8, 16, 32)
+PARTS = ("cls", "obj", "bbox", "kps")
 
 
 @family
@@ -32,7 +32,7 @@ class Yunet(Family):
     iou = 0.3
 
     def fits(self) -> bool:
-        return all(self._shape(f"{part}_{s}", rank=3) for part in _PARTS for s in _STRIDES)
+        return all(self._shape(f"{part}_{s}", rank=3) for part in PARTS for s in STRIDES)
 
     def class_count(self) -> int:
         return 1
@@ -44,11 +44,11 @@ class Yunet(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         is_face, is_object, boxes, points = (
-            np.concatenate([outputs[f"{part}_{stride}"] for stride in _STRIDES]) for part in _PARTS
+            np.concatenate([outputs[f"{part}_{stride}"] for stride in STRIDES]) for part in PARTS
         )
         scores = np.sqrt(is_face.clip(0, 1) * is_object.clip(0, 1))[:, 0]
         rows = np.flatnonzero(scores >= threshold)
-        cells = decoding.cells(size, _STRIDES)[rows]
+        cells = decoding.cells(size, STRIDES)[rows]
         corner, stride = cells[:, :2], cells[:, 2:]
         keypoints = np.ones((len(rows), 5, 3), np.float32)  # it does not score them
         keypoints[..., :2] = (points[rows].reshape(-1, 5, 2) + corner[:, None]) * stride[:, None]

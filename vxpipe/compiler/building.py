@@ -1,0 +1,95 @@
+"""Writes a bundle: the graph, every file that it reads, and the passes' work for each provider."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from vxpipe.compiler.optimising import Optimiser
+from vxpipe.config.scalars import reads_environment
+from vxpipe.errors import shorten
+from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.nesting import all_nodes
+from vxpipe.graph.verify import verified
+from vxpipe.inference.hub import external_data
+from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
+from vxpipe.inference.provider import Provider, parse_provider
+from vxpipe.inference.runner import Runner
+from vxpipe.runtime.compilation import Compilation
+from vxpipe.storage.archive import write_archive
+from vxpipe.storage.bundle import GRAPH, compiled_member
+from vxpipe.storage.graph_reader import JsonReader
+from vxpipe.storage.graph_writer import write_json
+
+_log = logging.getLogger(__name__)
+
+
+def build_bundle(original: Graph, path: Path) -> None:
+    verified(original)
+    # Read back, so that included pipelines are nested graphs, as they will be when it is opened.
+    graph = JsonReader.beside(path.name, Path.cwd()).read(write_json(original))
+    for node in all_nodes(graph):
+        _settle(node)
+    contents = _Contents()
+    contents.members[GRAPH] = write_json(graph, contents.add).encode()
+    compilation = Compilation(graph, Optimiser)
+    for provider in _providers(graph, has_models=any(map(_is_model, contents.members))):
+        compiled = compilation.specialised(compilation.program.outputs.values(), provider.written())
+        compiled._runtime, compiled._unresolved = {}, {}
+        contents.members[compiled_member(provider)] = write_json(compiled, contents.add).encode()
+    write_archive(path, contents.members)
+
+
+def _is_model(member: str) -> bool:
+    return member.startswith("models/")
+
+
+def _providers(graph: Graph, has_models: bool) -> list[Provider]:
+    """A pipeline that names the CPU is spared a second copy of its models."""
+    named = parse_provider(graph._runtime.get("provider") or "auto")
+    if named.name == "cpu" or not has_models:
+        return [named if has_models else Provider("cpu")]
+    return [Provider("cpu"), replace(named, name="gpu") if named.name == "auto" else named]
+
+
+def _settle(node: Node) -> None:
+    """Files are carried however they were named. Anything else stays the environment's to say."""
+    assert node.definition is not None
+    for key, value in node.given.items():
+        if isinstance(value, str) and key in node.definition.params:
+            parameter = node.definition.params[key]
+            if isinstance(accepted := parameter.validate(value), Model | Runner):
+                node.given[key] = accepted
+            elif node._names_file(key):
+                node.given[key] = Path(value)
+    node._is_sealed = bool(node._unresolved.keys() - {"every"}) or reads_environment(node.given)
+
+
+class _Contents:
+    def __init__(self) -> None:
+        self.members: dict[str, Path | bytes] = {}
+        self._names: dict[Path, str] = {}
+
+    def add(self, file: Path | Model) -> Any:
+        path = file.path if isinstance(file, Model) else file
+        if path not in self._names:
+            if not path.is_file():
+                _log.warning("%s is no file, so the bundle only names it", shorten(path))
+                return str(path)
+            is_model = isinstance(file, Model) or path.suffix == ".onnx"
+            # Two levels, as config files are looked for one folder up too.
+            folder = PurePosixPath("models" if is_model else "files", str(len(self._names)), "in")
+            self._names[path] = str(folder / path.name)
+            self.members[self._names[path]] = path
+            if is_model:
+                self._add_neighbours(path, folder)
+        return {"$path": self._names[path]}
+
+    def _add_neighbours(self, model: Path, folder: PurePosixPath) -> None:
+        for file in filter(None, (neighbour(model, name) for name in CONFIG_FILES)):
+            place = folder if file.parent == model.parent else folder.parent
+            self.members[str(place / file.name)] = file
+        for location in sorted(external_data(model)):
+            self.members[str(folder / location)] = model.parent / location

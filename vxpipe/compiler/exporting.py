@@ -1,0 +1,119 @@
+"""A stateless pipeline as one ONNX file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import onnx_ir as ir
+
+from vxpipe.compiler.lowering.assembly import assemble
+from vxpipe.compiler.lowering.preparing import Preparer, serialised
+from vxpipe.compiler.lowering.recipe import NotLowerable, Recipe
+from vxpipe.compiler.lowering.standalone import StandaloneLowering
+from vxpipe.compiler.optimising import check_rewrites
+from vxpipe.compiler.passes.registry import apply_passes
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Classes
+from vxpipe.data.types import ImageType
+from vxpipe.errors import GraphError, Location, ModelError, Problem
+from vxpipe.graph.graph import Graph
+from vxpipe.graph.program import Program, Step
+from vxpipe.graph.verify import verified
+from vxpipe.inference.cache import writing
+from vxpipe.inference.provider import parse_provider
+
+_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+
+
+def export_model(graph: Graph, path: Path) -> Recipe:
+    """Raises `GraphError` with each node that cannot be exported."""
+    check_rewrites(graph)
+    graph = apply_passes(graph, ["expand", "share_common", "remove_dead"])
+    images = [name for name, given in graph.inputs.items() if given.kind in (None, Image)]
+    program = verified(graph, dict.fromkeys(images, ImageType("rgb")))
+    recipe = _lower(graph, program, images)
+    provider = parse_provider(graph._runtime.get("provider") or "auto")
+    model = assemble(recipe, Preparer(graph._runtime.get("rewrites") or (), provider.fp16))
+    _refuse_other_domains(model)
+    for name, names in _class_names(program):
+        model.metadata_props[f"{name}.labels"] = json.dumps(names)
+    with writing(path) as draft:
+        draft.write_bytes(serialised(model, path.name))
+    return recipe
+
+
+def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
+    lowering, problems = StandaloneLowering(program.types), []
+    for name in images:
+        lowering.add_input(name)
+    vectors = set()
+    for step in program.steps:
+        try:
+            if reason := _obstacle(step, program):
+                raise NotLowerable(reason)
+            if lowering.values.keys() >= set(step.inputs):  # or an earlier node is to blame
+                lowering.add(step)
+                vectors |= set(step.outputs) if step.bound.op.name == "vector" else set()
+        except NotLowerable as error:
+            subject = f"node '{step.name.partition('/(')[0]}'"
+            problems.append(_refusal(error, step.location, subject))
+    exported = []
+    for name, slot in program.outputs.items():
+        try:
+            if slot in lowering.values:
+                lowering.add_output(name, slot, slot in vectors)
+                exported.append(name)
+            elif not problems:
+                raise NotLowerable("it is an input that is no image")
+        except NotLowerable as error:
+            problems.append(_refusal(error, graph.outputs[name].location, f"output '{name}'"))
+    if problems:
+        only = " ".join(f"--only {name}" for name in exported or ["NAME"])
+        fix = f"export {'the rest' if exported else 'a value before it'} with {only}"
+        raise GraphError(replace(problem, fix=fix) for problem in problems)
+    return lowering.recipe.pruned()
+
+
+def _refusal(error: NotLowerable, location: Location | None, subject: str) -> Problem:
+    return Problem(f"it cannot be exported, as {error.message}", "", location, subject)
+
+
+def _obstacle(step: Step, program: Program) -> str | None:
+    """What can be said of a step whatever became of those before it."""
+    if step.bound.op.stateful:
+        return "it keeps state from frame to frame"
+    if step.body is not None or step.name.endswith("/(choose)"):
+        return "it runs once for each of a varying number of things"
+    if any(
+        slot in program.inputs and program.types[slot].kind is not Image for slot in step.inputs
+    ):
+        return "it reads an input that is no image"
+    return None
+
+
+def _refuse_other_domains(model: ir.Model) -> None:
+    used = {
+        f"{n.domain}.{n.op_type}"
+        for n in model.graph.all_nodes()
+        if n.domain not in _STANDARD_DOMAINS
+    }
+    if used:
+        raise ModelError(
+            f"the models use operators that are not standard: {', '.join(sorted(used))}",
+            "write a @vx.rewrite for each, and name it under `rewrites` in `runtime`",
+        )
+    for domain in model.opset_imports.keys() - {node.domain for node in model.graph.all_nodes()}:
+        del model.opset_imports[domain]
+
+
+def _class_names(program: Program) -> Iterable[tuple[str, tuple[str, ...]]]:
+    makers = {slot: step for step in program.steps for slot in step.outputs}
+    for name, slot in program.outputs.items():
+        names = getattr(program.types[slot], "names", None)
+        if program.types[slot].kind is Classes:
+            names = makers[slot].bound.params["labels"]
+        if names:
+            yield name, names

@@ -1,0 +1,102 @@
+"""What stands for images, tensors and results while their ops are lowered.
+
+Each has a batch axis in front. Pixels are whole numbers held as float32, which every provider has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from vxpipe.compiler.lowering.recipe import NotLowerable
+from vxpipe.compiler.lowering.symbols import Symbol
+from vxpipe.ops.pointwise.formulas import Pixel
+from vxpipe.ops.tensor.fitting import Pair
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An export's `Geometry`, as float64 vectors: point p is `p * scale + offset` in the source."""
+
+    scale: Any
+    offset: Any
+    low: Any
+    high: Any
+    """With `low`, the corners of the box that results can lie in."""
+    source_size: Pair
+
+    def to_source(self, points: Any) -> Any:
+        return points * self.scale + self.offset
+
+    def then(self, scale: Any, offset: Any) -> Frame:
+        """Of a picture in which point p of this one is `p * scale + offset`."""
+        return replace(self, scale=self.scale / scale, offset=self.to_source(-offset / scale))
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image: the pixels of a known format, or the planes of any, as `planes_of` gives them.
+
+    Attributes:
+        table: Gives the `reading_tables` of the image that it came from.
+        size: Needed only in an export, as is `frame`.
+    """
+
+    known: Pixel | None
+    table: Callable[[str], Any]
+    planes: tuple[Any, ...] = ()
+    size: Pair = (None, None)
+    frame: Frame | None = None
+
+    @property
+    def pixel(self) -> Pixel:
+        if self.known is None:
+            raise NotLowerable("its input's format is not known; convert it first")
+        return self.known
+
+    def holding(self, pixel: Pixel) -> Picture:
+        return replace(self, known=pixel, planes=())
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A tensor, and the size and frame of the picture that it, or its model's input, holds."""
+
+    symbol: Symbol
+    size: Pair | None = None
+    frame: Frame | None = None
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Classes or detections, as arrays by name."""
+
+    arrays: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """As `Candidates`, but all of a detector's rows, whatever they score.
+
+    Attributes:
+        extras: `keypoints`, `polygons`, or the masks' `coefficients`.
+        prototypes: The maps that those weigh.
+    """
+
+    boxes: Any
+    scores: Any
+    class_ids: Any
+    extras: dict[str, Any] = field(default_factory=dict)
+    prototypes: Any = None
+
+
+def whole(values: Any) -> Any:
+    """Rounded half up. Some providers have no Round."""
+    return np.floor(values + 0.5)
+
+
+def saturated(values: Any, low: float = 0, high: float = 255) -> Any:
+    return whole(values).then("Clip", values.like(low), values.like(high))

@@ -1,0 +1,1 @@
+"""Functions from a graph to one that computes the same."""

@@ -1,0 +1,92 @@
+"""Passes by name, and how they are applied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar, overload
+
+from vxpipe.compiler.passes.buffers import plan_buffers
+from vxpipe.compiler.passes.expanding import expand
+from vxpipe.compiler.passes.fusing import fuse
+from vxpipe.compiler.passes.placing import place
+from vxpipe.compiler.passes.simplifying import fold_constants, remove_dead, share_common
+from vxpipe.errors import Error, GraphError, Mismatch, Problem, show, suggest
+from vxpipe.graph.graph import Graph
+from vxpipe.graph.registry import registry
+from vxpipe.graph.verify import verified, verify
+
+Pass: TypeAlias = Callable[[Graph], Graph | None]
+F = TypeVar("F", bound=Pass)
+
+STANDARD: dict[str, Pass] = {
+    function.__name__: function
+    for function in (expand, fold_constants, share_common, remove_dead, place, fuse, plan_buffers)
+}
+"""In the order that a pipeline applies them."""
+
+
+@overload
+def graph_pass(function: F, /) -> F: ...
+@overload
+def graph_pass(name: str | None = None, /, *, override: bool = False) -> Callable[[F], F]: ...
+def graph_pass(name: Any = None, /, *, override: bool = False) -> Any:
+    """Register a function that takes a copy of a graph, and edits it or returns another.
+
+    Args:
+        name: By default the function's.
+        override: Replace a pass of the same name, for those who apply it by name.
+    """
+
+    def register(function: F) -> F:
+        chosen = name if isinstance(name, str) else getattr(function, "__name__", None)
+        if not callable(function) or not chosen:
+            raise Mismatch("a named function of a graph", show(function))
+        if chosen in STANDARD | registry.passes and not override:
+            fix = "choose another name, or replace it with @vx.graph_pass(override=True)"
+            raise Error(f"pass '{chosen}' is already registered", fix)
+        registry.passes[chosen] = function
+        return function
+
+    return register(name) if callable(name) else register
+
+
+def list_passes() -> list[str]:
+    """The standard passes in their order, and then all others."""
+    registry.load()
+    return list(STANDARD | registry.passes)
+
+
+def apply_passes(graph: Graph, names: Iterable[str]) -> Graph:
+    """A new graph: what the named passes make of `graph`, one after another."""
+    if not isinstance(graph, Graph):
+        raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
+    passes = [(name, find_pass(name)) for name in ([names] if isinstance(names, str) else names)]
+    verified(graph)
+    graph = graph._copy()
+    for name, function in passes:
+        graph = _applied(graph, name, function)
+    return graph
+
+
+def find_pass(name: str) -> Pass:
+    if name not in (known := list_passes()):
+        raise Error(f"there is no pass {show(name)}", suggest(name, known, "passes"))
+    found: Pass = registry.passes.get(name) or STANDARD[name]
+    return found
+
+
+def _applied(graph: Graph, name: str, function: Pass) -> Graph:
+    try:
+        made = function(graph)
+    except GraphError:
+        raise
+    except Exception as error:
+        cause = error.message if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        raise Error(f"pass '{name}' failed: {cause}", getattr(error, "fix", "")) from error
+    if not isinstance(made, Graph | None):
+        raise Mismatch(f"pass '{name}' to return a graph or None", show(made))
+    graph = (made or graph)._copy()
+    if problems := verify(graph)[1]:
+        blame = f" (after pass '{name}')"
+        raise GraphError(Problem(p.message + blame, p.fix, p.location, p.subject) for p in problems)
+    return graph

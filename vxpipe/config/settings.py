@@ -1,0 +1,49 @@
+"""The `runtime` section."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from vxpipe.config.scalars import as_numbers, as_text, plain, reads_environment
+from vxpipe.config.values import interpret
+from vxpipe.errors import Error, Location, Mismatch, show, suggest
+from vxpipe.graph.graph import Graph
+from vxpipe.inference.provider import TUNING, parse_provider
+from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
+
+RUNTIME_KEYS = ("provider", "workers", "optimize", "passes", "rewrites")
+
+
+def read_setting(graph: Graph, name: str, written: Any, location: Location | None) -> None:
+    value: Any
+    match name:
+        case "provider":
+            value = read_provider(written)
+        case "workers":
+            value = check_count(name, plain(as_numbers(written)), MAX_WORKERS)
+        case "optimize":
+            value = plain(as_numbers(written))
+            if not isinstance(value, bool):
+                raise Mismatch("true or false", show(value), about=name)
+        case "passes" | "rewrites":
+            value = plain(as_text(written))
+            value = [value] if isinstance(value, str) else value or []
+            if not isinstance(value, list | tuple) or not all(isinstance(v, str) for v in value):
+                raise Mismatch("a list of names", show(value), about=name)
+        case _:
+            raise Error(f"unknown key {show(name)}", suggest(name, RUNTIME_KEYS, "keys"))
+    graph._runtime[name], graph._setting_locations[name] = value, location
+    graph._unresolved.pop(name, None)
+    if reads_environment(written) and not reads_environment(value):
+        graph._unresolved[name] = written
+
+
+def read_provider(written: Any) -> Any:
+    if isinstance(written, dict):
+        written = {
+            key: interpret(value, TUNING[key]) if key in TUNING else value
+            for key, value in written.items()
+        }
+    if written is not None:
+        parse_provider(written)
+    return plain(written)

@@ -1,0 +1,65 @@
+"""Compiles a loop for this processor, or takes it from the cache."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from vxpipe.errors import ModelError
+from vxpipe.inference.cache import cache_folder, store
+
+_DIGEST_BYTES = 32
+
+_compiling = threading.Lock()
+
+
+def compiled(source: str, arguments: int) -> Callable[..., None]:
+    """The function `run`, whose arguments are all 64 bits wide. It runs without the GIL."""
+    with _compiling:  # LLVM's context is for one thread at a time
+        return _compiled(source, arguments)
+
+
+@lru_cache(256)
+def _compiled(source: str, arguments: int) -> Callable[..., None]:
+    import llvmlite
+    from llvmlite import binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    processor = {
+        "cpu": llvm.get_host_cpu_name(),
+        "features": llvm.get_host_cpu_features().flatten(),
+    }
+    machine = llvm.Target.from_default_triple().create_target_machine(**processor, opt=3, jit=True)
+    key = repr((source, llvmlite.__version__, machine.triple, processor)).encode()
+    path = cache_folder() / "kernels" / hashlib.sha256(key).hexdigest()[:32]
+    stored = b""
+    with suppress(OSError):
+        stored = path.read_bytes()
+    code = stored[_DIGEST_BYTES:]
+    if hashlib.sha256(code).digest() != stored[:_DIGEST_BYTES]:  # damaged code would crash
+        code = _object_code(llvm, machine, source)
+        with suppress(ModelError):  # a read-only cache costs only the time to compile
+            store(path, hashlib.sha256(code).digest() + code)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * arguments)
+    function: Any = prototype(engine.get_function_address("run"))
+    function.engine = engine  # which owns the code
+    return function  # type: ignore[no-any-return]
+
+
+def _object_code(llvm: Any, machine: Any, source: str) -> bytes:
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_unrolling = tuning.loop_interleaving = False  # they only slow the compiler here
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))

@@ -1,0 +1,97 @@
+"""Runs a group of pointwise ops as one compiled loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.buffers import output_array
+from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.image import Image
+from vxpipe.data.types import ValueType, type_of
+from vxpipe.errors import Error
+from vxpipe.graph.program import Step
+from vxpipe.ops.pointwise.formulas import evaluate
+from vxpipe.ops.pointwise.loops import Loop
+from vxpipe.ops.pointwise.machine_code import compiled
+from vxpipe.ops.vision.pixels import valid_region
+from vxpipe.runtime.groups import origins, types_inside
+
+_Layout: TypeAlias = tuple[str, int, tuple[int, ...]]
+"""An image's format, the bytes from one pixel to the next, and where each channel starts."""
+
+_REMEMBERED = 32
+
+
+class FusedLoop:
+    def __init__(self, group: Step) -> None:
+        self._group = group
+        behind = origins(group)
+        self._origins = [
+            [group.inputs.index(origin) for origin in behind[slot] if origin in group.inputs]
+            for slot in group.outputs
+        ]
+        self._types = lru_cache(_REMEMBERED)(self._output_types)
+        self._function = lru_cache(_REMEMBERED)(self._compile)
+
+    def __call__(self, images: Sequence[Any]) -> list[Any] | None:
+        types = self._types(*map(type_of, images))
+        if types is None:
+            return None
+        arrays = list(map(_samples, images))
+        function = self._function(*map(_layout, images, arrays))
+        if function is None:
+            return None
+        width, height = images[0].size
+        layouts = [FORMATS[made.format] for made in types]
+        results = [output_array(one.plane_shapes(width, height)[0], one.dtype) for one in layouts]
+        places = (n for a in (*arrays, *results) for n in (a.ctypes.data, a.strides[0]))
+        function(height, width, *places)
+        return [
+            _derived(pixels, made.format, [images[index] for index in indices])
+            for pixels, made, indices in zip(results, types, self._origins, strict=True)
+        ]
+
+    def _output_types(self, *inputs: ValueType) -> list[Any] | None:
+        types = types_inside(self._group, inputs)
+        if types is None or any(given.kind is not Image for given in inputs):
+            return None
+        if len({types[slot].size for slot in self._group.inputs}) > 1:  # the loop would overrun
+            return None
+        return [types[slot] for slot in self._group.outputs]
+
+    def _compile(self, *layouts: _Layout) -> Callable[..., None] | None:
+        loop = Loop()
+        pairs = zip(self._group.inputs, layouts, strict=True)
+        values: dict[str, Any] = {slot: loop.read(*layout) for slot, layout in pairs}
+        try:
+            for part in self._group.parts:
+                given = [values[slot] for slot in part.inputs]
+                made = evaluate(part.bound, *given) if given else part.bound.run(())[0]
+                values[part.outputs[0]] = made
+        except Error:  # a table that is wrong, as its own node will say
+            return None
+        for slot in self._group.outputs:
+            loop.write(values[slot])
+        return compiled(loop.source(), 2 + 2 * (len(layouts) + len(self._group.outputs)))
+
+
+def _samples(image: Image) -> Array:
+    """Of a YUV image the luma, which is all that formulas read."""
+    if FORMATS[image.format].model == "yuv":
+        return yuv_components(image.format, image._planes)[0]
+    return image._planes[0]
+
+
+def _layout(image: Image, samples: Array) -> _Layout:
+    offsets = np.arange(samples.shape[2]) * samples.strides[2] if samples.ndim == 3 else [0]
+    return image.format, samples.strides[1], tuple(map(int, offsets))
+
+
+def _derived(pixels: Array, format: str, inputs: Sequence[Image]) -> Image:
+    geometry = next(filter(None, (image._geometry for image in inputs)), None)
+    return Image([pixels], format, *inputs[0]._tags, geometry, valid_region(*inputs))

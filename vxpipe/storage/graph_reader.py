@@ -1,0 +1,141 @@
+"""Reads graph JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from vxpipe.config.plugins import import_plugin
+from vxpipe.config.scalars import as_numbers, plain, reads_environment
+from vxpipe.config.settings import read_setting
+from vxpipe.config.values import interpret
+from vxpipe.data.types import KINDS
+from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show, suggest
+from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+from vxpipe.graph.nesting import NestedOp
+from vxpipe.graph.op import Op
+from vxpipe.graph.registry import registry
+from vxpipe.storage import documents
+from vxpipe.storage.values import decode
+
+
+def check_header(document: Any, format: str, version: int, noun: str) -> None:
+    if not isinstance(document, dict) or document.get("format") != format:
+        raise Error(f"it is not {noun}")
+    given = document.get("version")
+    if type(given) is int and given > version:
+        fix = "upgrade vxpipe, or write it again with this one"
+        raise Error(f"it is of version {given}, and this vxpipe reads up to {version}", fix)
+    if given != version:
+        raise Mismatch(f"version {version}", show(given))
+
+
+@dataclass(frozen=True)
+class JsonReader:
+    """`name` is for messages. The others find what a `$path` and a plugin's name stand for."""
+
+    name: str
+    find_file: Callable[[str], Path]
+    import_plugin: Callable[[str], str]
+
+    @classmethod
+    def beside(cls, name: str, folder: Path) -> JsonReader:
+        return cls(name, folder.joinpath, lambda plugin: import_plugin(plugin, folder))
+
+    def read(self, text: str | bytes) -> Graph:
+        try:
+            written = json.loads(text)
+            check_header(written, documents.FORMAT, documents.VERSION, "vxpipe's graph JSON")
+            body = {key: part for key, part in written.items() if key not in ("format", "version")}
+            return self._graph(documents.GraphDocument.model_validate(body))
+        except Error as error:
+            problem = Problem.of(error, Location(self.name))
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"][:20]))
+            problem = Problem(f"{place}: {first['msg']}", "", Location(self.name))
+        except (RecursionError, TypeError, ValueError) as error:
+            where = Location(self.name, getattr(error, "lineno", 0))
+            problem = Problem(f"it is damaged: {error}", "write it again with vx.to_json", where)
+        raise GraphError([problem])
+
+    def _graph(self, document: documents.GraphDocument) -> Graph:
+        graph = Graph()
+        graph._plugins = list(map(self.import_plugin, document.plugins))
+        for name, given in document.inputs.items():
+            if given.kind is not None and given.kind not in KINDS:
+                raise Mismatch(
+                    "a kind of value", show(given.kind), suggest(given.kind, KINDS, "kinds")
+                )
+            sources = [self._endpoint(source, graph) for source in given.sources]
+            graph.inputs[name] = Input(KINDS.get(given.kind or ""), sources, None)
+        for name, written in document.nodes.items():
+            try:
+                if "." in name or name in graph.inputs:
+                    raise Error("its name has a dot, or is an input's", "rename it")
+                graph.nodes[name] = self._node(name, written, graph)
+            except Error as error:
+                raise Error(f"node '{name}': {error.message}", error.fix) from None
+        for name, output in document.outputs.items():
+            sinks = [self._endpoint(sink, graph) for sink in output.sinks]
+            graph.outputs[name] = Output(output.value, sinks, None)
+        for key, value in self._decode(document.runtime, graph).items():
+            read_setting(graph, key, value, Location(self.name))
+        # Last, since they may refer to any node.
+        graph.attrs = dict(self._decode(document.attrs, graph))
+        for name, written in document.nodes.items():
+            graph.nodes[name].attrs = dict(self._decode(written.attrs, graph))
+        return graph
+
+    def _node(self, name: str, written: documents.NodeDocument, graph: Graph) -> Node:
+        op = self._op(written)
+        inputs: dict[int | str, str] = {i: v for i, v in enumerate(written.inputs) if v is not None}
+        inputs.update(written.ports.items())
+        node = Node(name, op.name, op, inputs, {}, when=written.when)
+        node.location = written.at and Location(*written.at)
+        node.each, node.provider = self._decode([written.each, written.provider], graph)
+        if node.each and not isinstance(node.each.get("of"), str):
+            raise Mismatch("a name under `of`", show(node.each), about="each")
+        for key, value in self._decode(written.params | {"every": written.every}, graph).items():
+            if reads_environment(value):
+                template = value
+                value = (
+                    plain(as_numbers(value))
+                    if key == "every"
+                    else interpret(value, op.params.get(key))
+                )
+                node._unresolved |= {} if reads_environment(value) else {key: template}
+            node.given[key] = value
+        node.every = node.given.pop("every")
+        return node
+
+    def _op(self, written: documents.NodeDocument) -> Op[..., Any]:
+        if written.nesting is not None and written.graph is not None:
+            return NestedOp(written.nesting, self._graph(written.graph))
+        if written.part is None:
+            return registry.get(written.op or "")
+        if written.part not in registry.parts:
+            registry.load()
+        if written.part not in registry.parts:
+            raise Error(f"there is no part {show(written.part)}", "upgrade vxpipe")
+        return registry.parts[written.part]
+
+    def _endpoint(self, written: documents.EndpointDocument, graph: Graph) -> Endpoint:
+        location = Location(self.name)
+        try:
+            uri, options = self._decode([written.uri, written.options], graph)
+        except Error as error:  # an unset variable matters only to a run that uses it
+            kept: Any = {"uri": written.uri, **written.options}
+            kept = {key: v.get("$env", v) if isinstance(v, dict) else v for key, v in kept.items()}
+            return Endpoint(kept, {}, location, error)
+        if not isinstance(uri, str | Path):
+            raise Mismatch("a path", show(uri), about="uri")
+        return Endpoint(uri if isinstance(uri, str) else str(uri), options, location)
+
+    def _decode(self, written: Any, graph: Graph) -> Any:
+        return decode(written, graph, self.find_file)

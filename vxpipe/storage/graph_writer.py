@@ -1,0 +1,112 @@
+"""Writes a graph as JSON. Included pipelines are written out in their places."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vxpipe.config.plugins import plugins_of
+from vxpipe.config.scalars import Text
+from vxpipe.data.types import written_kind
+from vxpipe.errors import Error, GraphError
+from vxpipe.graph.arguments import assign_ports, validate_params
+from vxpipe.graph.graph import Endpoint, Graph, Node
+from vxpipe.graph.nesting import NestedOp
+from vxpipe.graph.registry import registry
+from vxpipe.inference.model import Model
+from vxpipe.storage import documents
+from vxpipe.storage.values import encode
+
+
+def absolute_path(file: Path | Model) -> dict[str, str]:
+    return {"$path": str(file.path if isinstance(file, Model) else file)}
+
+
+def write_json(graph: Graph, name_file: Callable[[Path | Model], Any] = absolute_path) -> str:
+    document = _Writer(name_file).graph(graph).model_dump(exclude_defaults=True)
+    header = {"format": documents.FORMAT, "version": documents.VERSION}
+    return json.dumps(header | document, indent=1) + "\n"
+
+
+class _Writer:
+    def __init__(self, name_file: Callable[[Path | Model], Any]) -> None:
+        self._name_file = name_file
+
+    def graph(self, graph: Graph) -> documents.GraphDocument:
+        if graph._problems:
+            raise GraphError(graph._problems)
+        inputs = {
+            name: documents.InputDocument(
+                kind=None if declared.kind is None else written_kind(declared.kind),
+                sources=list(map(self._endpoint, declared.sources)),
+            )
+            for name, declared in graph.inputs.items()
+        }
+        outputs = {
+            name: documents.OutputDocument(
+                value=out.value, sinks=list(map(self._endpoint, out.sinks))
+            )
+            for name, out in graph.outputs.items()
+        }
+        return documents.GraphDocument(
+            plugins=plugins_of(graph),
+            inputs=inputs,
+            nodes={name: self._node(node) for name, node in graph.nodes.items()},
+            outputs=outputs,
+            runtime=self._values(graph._runtime | graph._unresolved, "runtime"),
+            attrs=self._values(graph.attrs, "attrs"),
+        )
+
+    def _node(self, node: Node) -> documents.NodeDocument:
+        op, inputs, given = node.definition, node.inputs, dict(node.given)
+        assert op is not None
+        what: dict[str, Any] = {"part" if registry.parts.get(op.name) is op else "op": op.name}
+        if op.subgraph is not None:
+            inner = op.subgraph(validate_params(op, given)[0])
+            nesting = op.nesting if isinstance(op, NestedOp) else "subgraph"
+            what, given = {"nesting": nesting, "graph": self.graph(inner)}, {}
+            what["graph"].runtime = {}
+            inputs = dict(enumerate(value for _, value in assign_ports(op.inputs, inputs)))
+        for key, value in given.items():
+            if node._names_file(key) and not getattr(value, "written", None):
+                given[key] = Path(os.path.expanduser(value))
+        if op.name == "constant" and isinstance(given.get("value"), np.generic):
+            given["value"] = np.asarray(given["value"])  # which keeps its dtype
+        control = {"each": node.each, "every": node.every, "provider": node.provider}
+        for key, written in node._unresolved.items():
+            (control if key in control else given)[key] = written
+        positions = range(max((key + 1 for key in inputs if isinstance(key, int)), default=0))
+        subject = f"node '{node.name}'"
+        return documents.NodeDocument(
+            **what,
+            inputs=[inputs.get(position) for position in positions],
+            ports={key: value for key, value in inputs.items() if isinstance(key, str)},
+            params=self._values(given, subject),
+            when=node.when,
+            **self._values(control | {"attrs": node.attrs}, subject),
+            at=(node.location.file, node.location.line) if node.location else None,
+        )
+
+    def _endpoint(self, endpoint: Endpoint) -> documents.EndpointDocument:
+        settings = {"uri": endpoint.uri, "options": endpoint.options}
+        if endpoint.error is not None:  # an unset variable, say: keep it as it was written
+            written: Any = endpoint.uri
+            options = dict(written) if isinstance(written, dict) else {"uri": written}
+            options = {key: _as_template(value) for key, value in options.items()}
+            settings = {"uri": options.pop("uri", ""), "options": options}
+        return documents.EndpointDocument(**self._values(settings, "a source or sink"))
+
+    def _values(self, values: Mapping[str, Any], subject: str) -> Any:
+        try:
+            return encode(values, self._name_file)
+        except Error as error:
+            raise Error(f"{subject}: {error.message}", error.fix) from None
+
+
+def _as_template(value: Any) -> Any:
+    return Text.of(value, Path(), str(value)) if isinstance(value, str) and "$" in value else value
