@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+PROVIDER ?= cpu
 BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY ?= 1
@@ -10,7 +11,7 @@ demo: $(VENV)/installed
 	$(BIN)/vxpipe run pipelines/classify.yaml
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -23,7 +24,7 @@ generated: $(VENV)/installed-dev
 	$(BIN)/python tools/generate.py
 
 bench: $(VENV)/installed
-	$(BIN)/python benchmarks/detect.py "$(MODEL)" "$(VIDEO)"
+	$(BIN)/python benchmarks/detect.py "$(MODEL)" "$(VIDEO)" --provider "$(PROVIDER)"
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

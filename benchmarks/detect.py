@@ -1,4 +1,4 @@
-"""Times `vxpipe run pipelines/detect.yaml` beside the hand-written loop, on the CPU.
+"""Times `vxpipe run pipelines/detect.yaml` beside the hand-written loop, on one provider.
 
 Each contender is a whole process, from start-up to its last JSON line. They alternate, and swap
 places in every other pair. One pair first warms the disk cache and checks that the answers agree.
@@ -22,6 +22,7 @@ import cv2
 import onnxruntime
 
 from vxpipe.inference.cores import usable_cores
+from vxpipe.inference.provider import PROVIDER_IDS
 
 HERE = Path(__file__).parent
 TARGET = 1.25
@@ -74,10 +75,11 @@ def main() -> None:
     parser.add_argument("model", help="a YOLOX export with a fixed input size")
     parser.add_argument("video")
     parser.add_argument("--pairs", type=int, default=7)
+    parser.add_argument("--provider", choices=PROVIDER_IDS, default="cpu")
     given = parser.parse_args()
     print(
         f"{platform.system()} {platform.machine()}, {usable_cores()} cores, ONNX Runtime "
-        f"{onnxruntime.__version__}, OpenCV {cv2.__version__}, PyAV {version('av')}"
+        f"{onnxruntime.__version__} on {given.provider}, OpenCV {cv2.__version__}, PyAV {version('av')}"
     )
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "vxpipe.jsonl"), Path(folder, "loop.jsonl")
@@ -88,11 +90,12 @@ def main() -> None:
                 given.model,
                 given.video,
                 str(theirs),
+                PROVIDER_IDS[given.provider],
             ],
             "vxpipe": [
                 *(sys.executable, "-m", "vxpipe", "run", str(HERE / "../pipelines/detect.yaml")),
                 *("--set", f"model={given.model}", "-i", given.video),
-                *("-o", f"objects={ours}", "--provider", "cpu"),
+                *("-o", f"objects={ours}", "--provider", given.provider),
             ],
         }
         for command in commands.values():

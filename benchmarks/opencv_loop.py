@@ -1,6 +1,6 @@
 """The loop that vxpipe replaces: OpenCV, NumPy and a default ONNX Runtime session.
 
-    python benchmarks/opencv_loop.py YOLOX.onnx VIDEO OUT.jsonl
+    python benchmarks/opencv_loop.py YOLOX.onnx VIDEO OUT.jsonl [CUDAExecutionProvider]
 
 It follows YOLOX's published pre- and post-processing, with nothing slow left in on purpose: the
 grid is built once, and only the rows that pass the threshold are decoded.
@@ -16,8 +16,24 @@ import onnxruntime
 THRESHOLD, IOU = 0.3, 0.45
 
 
-def main(model: str, video: str, output: str) -> None:
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+def open_session(model: str, provider: str) -> onnxruntime.InferenceSession:
+    if provider == "WebGpuExecutionProvider":
+        import onnxruntime_ep_webgpu as plugin
+
+        onnxruntime.register_execution_provider_library(provider, plugin.get_library_path())
+        options = onnxruntime.SessionOptions()
+        devices = [one for one in onnxruntime.get_ep_devices() if one.ep_name == provider]
+        options.add_provider_for_devices(devices[:1], {})
+        return onnxruntime.InferenceSession(model, options)
+    if provider in ("CUDAExecutionProvider", "TensorrtExecutionProvider"):
+        onnxruntime.preload_dlls()
+    return onnxruntime.InferenceSession(model, providers=[provider])
+
+
+def main(model: str, video: str, output: str, provider: str = "CPUExecutionProvider") -> None:
+    session = open_session(model, provider)
+    if provider not in session.get_providers():
+        sys.exit(f"{provider} does not work here")
     (model_input,) = session.get_inputs()
     height, width = model_input.shape[2:]
     cells = np.array(

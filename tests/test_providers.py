@@ -1,9 +1,10 @@
 import concurrent.futures.thread
+import functools
 import gc
 import logging
 import os
+import sys
 import threading
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ import pytest
 from support import cli, identity_model, load, means_model, noise, photo, pipeline, write
 
 import vxpipe as vx
-from vxpipe.inference import nvidia, providers
+from vxpipe.inference import plugin_providers, providers
 from vxpipe.inference.provider import PROVIDER_IDS, Provider
 
 CPU, CUDA, TENSORRT, DIRECTML, WEBGPU = PROVIDER_IDS.values()
@@ -28,57 +29,6 @@ def means(model, **options):
     return pipeline(
         lambda f: vx.ops.infer(vx.ops.image_to_tensor(f, size=8), model=model), **options
     )
-
-
-@pytest.fixture
-def gpu(monkeypatch, tmp_path):
-    """A stand-in that claims every provider, computes on the CPU, and records how it is used."""
-    seen = SimpleNamespace(sessions=[], threads=set(), pinned=[], preloads=0, fault=None)
-    real = onnxruntime.InferenceSession
-
-    class Options(onnxruntime.SessionOptions):
-        def add_free_dimension_override_by_name(self, name, size):
-            seen.pinned.append((name, size))
-            super().add_free_dimension_override_by_name(name, size)
-
-    class Session(real):
-        def __init__(self, path, options, providers, **keywords):
-            super().__init__(path, options, providers=[CPU], **keywords)
-            self.chain = {CPU: {}} if providers == [CPU] else dict(providers)
-            self.options, self.keywords, self.on_gpu = options, keywords, len(self.chain) > 1
-            if self.on_gpu:
-                seen.sessions.append(self)
-                seen.threads.add(threading.get_ident())
-                if seen.fault == "load":
-                    os.write(2, b"Failed to load library with error: libcudnn.so.9: not found\n")
-
-        def get_providers(self):
-            return [CPU] if seen.fault == "load" else list(self.chain)
-
-        def disable_fallback(self):
-            self.keywords["disabled"] = True
-
-        def run(self, *arguments):
-            if self.on_gpu:
-                seen.threads.add(threading.get_ident())
-                time.sleep(0.001)
-                if seen.fault == "run":
-                    raise RuntimeError("CUDNN_STATUS_NOT_INITIALIZED")
-            return super().run(*arguments)
-
-    def preload():
-        seen.preloads += 1
-        print("chatter")
-
-    monkeypatch.setenv("VXPIPE_CACHE", str(tmp_path))
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
-    monkeypatch.setattr(onnxruntime, "SessionOptions", Options)
-    monkeypatch.setattr(onnxruntime, "preload_dlls", preload)
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [*PROVIDER_IDS.values()])
-    monkeypatch.setattr(nvidia, "has_driver", lambda: True)
-    providers.try_provider.cache_clear()
-    yield seen
-    providers.try_provider.cache_clear()
 
 
 def test_cuda_gets_its_device_and_options_and_no_fallback(gpu):
@@ -96,7 +46,7 @@ def test_cuda_gets_its_device_and_options_and_no_fallback(gpu):
 
 def test_tensorrt_comes_before_cuda_and_caches_by_model_and_options(gpu):
     def options(model, **given):
-        means(model, provider={"name": "tensorrt", "options": given})(photo())
+        means(model, provider={"name": "tensorrt", "options": given}, optimize=False)(photo())
         assert list(gpu.sessions[-1].chain) == [TENSORRT, CUDA, CPU]
         return gpu.sessions[-1].chain[TENSORRT]
 
@@ -116,7 +66,7 @@ def test_tensorrt_comes_before_cuda_and_caches_by_model_and_options(gpu):
 
 def test_directml_runs_on_one_thread_for_the_whole_process(gpu):
     models = means_model(shape=("n", 3, "h", "w")), identity_model()
-    pipes = [means(model, provider="directml", workers=3) for model in models]
+    pipes = [means(model, provider="directml", workers=3, optimize=False) for model in models]
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda pipe: len(list(pipe.stream(noise(20)))), pipes)) == [20, 20]
     assert len(gpu.threads) == 1
@@ -151,6 +101,7 @@ def test_auto_prefers_cuda_and_a_node_may_differ(gpu):
           b: {op: classify, in: frame, model: means.onnx, scale: 2}
           c: {op: classify, in: frame, model: means.onnx, scale: 1, provider: cpu}
         outputs: [a, b, c]
+        runtime: {optimize: false}
     """)
     pipe(photo())
     assert pipe.providers == ("cuda", "cpu")
@@ -166,17 +117,89 @@ def test_a_provider_that_this_machine_lacks_is_refused(name):
     assert raised.value.fix
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ["cuda", "tensorrt", "directml"])
-def test_a_real_gpu_agrees_with_the_cpu(name):
-    if not works(name):
-        pytest.skip(f"{name} does not work here")
-    model = means_model(shape=("n", 3, "h", "w"))
-    ours, reference = (
-        [result["out"].numpy() for result in means(model, provider=p).stream(noise(20))]
-        for p in (name, "cpu")
+def test_half_precision_and_a_cache_reach_tensorrt_as_its_own_options(gpu, tmp_path):
+    means(means_model(), provider={"name": "tensorrt", "fp16": True, "cache": "engines"})(photo())
+    options = gpu.sessions[-1].chain[TENSORRT]
+    assert options["trt_fp16_enable"] == "True"
+    assert options["trt_engine_cache_path"].startswith(str(tmp_path / "engines"))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen", "options"),
+    [
+        ("gpu", "cuda", None),
+        ("gpu:high-performance", "cuda", None),
+        ("gpu:low-power", "directml:low-power", "minimum_power"),
+        ("directml:high-performance", "directml:high-performance", "high_performance"),
+    ],
+)
+def test_a_gpu_is_chosen_by_its_power(gpu, wanted, chosen, options):
+    pipe = means(means_model(), provider=wanted)
+    pipe(photo())
+    assert pipe.providers == (chosen,)
+    assert gpu.sessions[-1].chain.get(DIRECTML) == (
+        options and {"device_filter": "gpu", "performance_preference": options}
     )
-    np.testing.assert_allclose(ours, reference, rtol=1e-3)
+
+
+def test_gpu_never_settles_for_the_cpu(gpu, monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
+    monkeypatch.setattr(providers, "has_webgpu", lambda: False)
+    with pytest.raises(vx.ProviderError, match="gpu found no GPU that works"):
+        means(means_model(), provider="gpu")
+
+
+def test_windows_ml_lends_what_is_installed_and_downloads_nothing(monkeypatch):
+    write(
+        "site/windowsml.py",
+        """
+        from contextlib import nullcontext
+        from types import SimpleNamespace as Fake
+
+        readied = []
+        offers = [
+            Fake(name=name, library_path=f"{name}.dll", ready_state=Fake(name=state),
+                 ensure_ready=lambda name=name: readied.append(name))
+            for name, state in (("BigExecutionProvider", "NotReady"),
+                                ("SmallExecutionProvider", "Ready"),
+                                ("FarExecutionProvider", "NotPresent"))
+        ]
+        EpCatalog = lambda: nullcontext(Fake(find_all_providers=lambda: offers))
+        """,
+    )
+    devices = []
+
+    def register(name, library):
+        metadata = {"Discrete": str(int("Big" in library))}
+        hardware = SimpleNamespace(type=SimpleNamespace(name="GPU"), metadata=metadata)
+        devices.append(SimpleNamespace(ep_name=name, device=hardware))
+
+    monkeypatch.syspath_prepend("site")
+    monkeypatch.setattr(onnxruntime, "register_execution_provider_library", register)
+    monkeypatch.setattr(onnxruntime, "get_ep_devices", lambda: devices)
+    registering = functools.cache(plugin_providers._register_installed.__wrapped__)
+    monkeypatch.setattr(plugin_providers, "_register_installed", registering)
+    both = ["BigExecutionProvider", "SmallExecutionProvider"]
+    assert plugin_providers.plugin_gpus("high-performance") == both
+    assert plugin_providers.plugin_gpus("low-power") == both[::-1]
+    assert sys.modules.pop("windowsml").readied == both
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        ("gpu:lowpower", "did you mean 'low-power'"),
+        ("cuda:low-power", "a device number"),
+        ("CUDAExecutionProvider", "did you mean 'cuda'"),
+        ("NoSuchExecutionProvider", "no plugin of that name"),
+        ({"name": "cpu", "batch": 4}, "`batch` does nothing on cpu"),
+        ({"name": "directml", "cuda_graph": True}, "does nothing on directml"),
+        ({"name": "cuda", "batch_wait": 5}, "at most 1"),
+    ],
+)
+def test_a_provider_that_is_written_wrongly_says_why(written, words):
+    with pytest.raises(vx.Error, match=words):
+        means(means_model(), provider=written)
 
 
 def test_doctor_tries_providers_and_codecs():

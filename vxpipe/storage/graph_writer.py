@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Text
 from vxpipe.data.types import written_kind
@@ -75,8 +73,6 @@ class _Writer:
         for key, value in given.items():
             if node._names_file(key) and not getattr(value, "written", None):
                 given[key] = Path(os.path.expanduser(value))
-        if op.name == "constant" and isinstance(given.get("value"), np.generic):
-            given["value"] = np.asarray(given["value"])  # which keeps its dtype
         control = {"each": node.each, "every": node.every, "provider": node.provider}
         for key, written in node._unresolved.items():
             (control if key in control else given)[key] = written

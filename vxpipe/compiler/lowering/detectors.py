@@ -30,10 +30,10 @@ def all_rows(reading: Family, outputs: Sequence[Numbers]) -> Rows:
 
 
 def _best_class(scores: Any) -> tuple[Any, Any]:
-    """Without ArgMax, as WebGPU would leave the device to read its int64."""
+    """In floats alone: WebGPU would leave the device for ArgMax's int64, or to transpose a mask."""
     best = np.max(scores, axis=-1, keepdims=True)
     class_ids = scores.side(-1).astype(np.float32).arange()
-    return best[..., 0], np.min(np.where(scores >= best, class_ids, 1 << 24), axis=-1)
+    return best[..., 0], np.min(np.ceil(best - scores) * (1 << 24) + class_ids, axis=-1)
 
 
 def _corners(centres: Any, sizes: Any) -> Any:

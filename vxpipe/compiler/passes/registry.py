@@ -10,6 +10,7 @@ from vxpipe.compiler.passes.expanding import expand
 from vxpipe.compiler.passes.fusing import fuse
 from vxpipe.compiler.passes.placing import place
 from vxpipe.compiler.passes.simplifying import fold_constants, remove_dead, share_common
+from vxpipe.config.settings import read_setting
 from vxpipe.errors import Error, GraphError, Mismatch, Problem, show, suggest
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.registry import registry
@@ -56,13 +57,19 @@ def list_passes() -> list[str]:
     return list(STANDARD | registry.passes)
 
 
-def apply_passes(graph: Graph, names: Iterable[str]) -> Graph:
-    """A new graph: what the named passes make of `graph`, one after another."""
+def apply_passes(graph: Graph, names: Iterable[str], *, provider: Any = None) -> Graph:
+    """A new graph: what the named passes make of `graph`, one after another.
+
+    Args:
+        provider: Becomes the new graph's, which is what `place` goes by.
+    """
     if not isinstance(graph, Graph):
         raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
     passes = [(name, find_pass(name)) for name in ([names] if isinstance(names, str) else names)]
     verified(graph)
     graph = graph._copy()
+    if provider is not None:
+        read_setting(graph, "provider", provider, None)
     for name, function in passes:
         graph = _applied(graph, name, function)
     return graph

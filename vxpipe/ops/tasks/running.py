@@ -9,6 +9,7 @@ import numpy as np
 
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Layout, Tensor
+from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.graph.op import part
 from vxpipe.inference.model import Model, ModelPort, image_axes, image_port
@@ -32,7 +33,15 @@ def require_task(model: Model, *ops: str) -> None:
         raise Mismatch(f"a model for {ops[0]}", got, f"use `op: {stated}`", about="model")
 
 
-@part("side_input")
+def _side_type(
+    pixels: TensorType, *, name: str, shape: tuple[int | None, ...], dtype: str
+) -> TensorType:
+    return TensorType(
+        (1, 2) if name == "orig_target_sizes" else (1, *(None, None, *shape)[-2:]), dtype
+    )
+
+
+@part("side_input", rule=_side_type)
 def _side_input(pixels: Tensor, *, name: str, shape: tuple[int | None, ...], dtype: str) -> Tensor:
     assert pixels.geometry is not None
     width, height = pixels.geometry.size
