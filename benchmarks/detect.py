@@ -79,7 +79,8 @@ def main() -> None:
     given = parser.parse_args()
     print(
         f"{platform.system()} {platform.machine()}, {usable_cores()} cores, ONNX Runtime "
-        f"{onnxruntime.__version__} on {given.provider}, OpenCV {cv2.__version__}, PyAV {version('av')}"
+        f"{onnxruntime.__version__} on {given.provider}, OpenCV {cv2.__version__}, "
+        f"PyAV {version('av')}"
     )
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "vxpipe.jsonl"), Path(folder, "loop.jsonl")

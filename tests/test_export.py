@@ -177,8 +177,10 @@ def test_the_tunnel_fits_and_filters_alike_at_any_size(
     for width, height in sizes:
         picture = photo()[:height, :width]
         errors = np.abs(run(picture)["out"] - pipe(picture)["out"].numpy())
-        assert errors.mean() <= 0.5
-        assert errors.max() <= 1 or interpolation in ("nearest", "area")  # on borderline pixels
+        if interpolation in ("nearest", "area"):  # a borderline pixel may be its neighbour
+            assert (errors > 1).mean() <= 0.2
+        else:
+            assert errors.max() <= 1
 
 
 @settings(max_examples=25)

@@ -24,9 +24,12 @@ def finished(
     threshold = reading.threshold if params["threshold"] is None else params["threshold"]
     is_wanted = found["scores"] >= threshold
     if params["classes"] is not None:
-        wanted = class_ids_of(params["classes"], reading._names)
-        is_wanted = is_wanted & (np.min(abs(found["class_ids"][:, None] - wanted), axis=1) <= 0)
-    found = _select(found, _true_places(is_wanted))
+        ids = class_ids_of(params["classes"], reading._names)
+        is_wanted = is_wanted & (np.min(abs(found["class_ids"][:, None] - ids), axis=1) <= 0)
+    # ONNX Runtime 1.24 slices empty tensors wrongly, so if none is wanted the first goes along.
+    found["is_wanted"] = wanted = is_wanted.astype(np.float32)
+    is_spare = wanted.side(0).arange() + np.sum(wanted, axis=0) <= 0
+    found = _select(found, _true_places(wanted + is_spare.astype(np.float32) > 0))
     found = _select(found, found["scores"].best(found["scores"].shape[0])[1])
     if (iou := overlap_limit(reading, params["iou"], params["agnostic"])) is not None:
         groups = found["class_ids"] * (not params["agnostic"])
@@ -37,9 +40,8 @@ def finished(
     found = {name: symbol[: params["max_detections"]] for name, symbol in found.items()}
 
     ends = frame.to_source(np.stack([found["boxes"][:, :2], found["boxes"][:, 2:]], axis=1))
-    boxes = enclosing(np.clip(ends, frame.low, frame.high))
-    is_seen = np.min(boxes[:, 2:] - boxes[:, :2], axis=1) > 0
-    found = _select(found | {"boxes": boxes}, _true_places(is_seen))
+    found["boxes"] = boxes = enclosing(np.clip(ends, frame.low, frame.high))
+    is_kept = (np.min(boxes[:, 2:] - boxes[:, :2], axis=1) > 0) & (found.pop("is_wanted") > 0)
     if "keypoints" in found:
         points = np.clip(frame.to_source(found["keypoints"][..., :2]), frame.low, frame.high)
         found["keypoints"] = np.concatenate([points, found["keypoints"][..., 2:]], axis=-1)
@@ -50,7 +52,8 @@ def finished(
     arrays = {name: symbol.astype(np.float32) for name, symbol in found.items()}
     if coefficients is not None:
         arrays["masks"] = _masks(coefficients, rows.prototypes[0], found["boxes"], size, frame)
-    return Fields(arrays | {"class_ids": found["class_ids"].astype(np.int64)})
+    arrays["class_ids"] = found["class_ids"].astype(np.int64)
+    return Fields(_select(arrays, _true_places(is_kept)))
 
 
 def _select(found: Mapping[str, Any], places: Any) -> dict[str, Any]:
@@ -64,7 +67,7 @@ def _true_places(mask: Any) -> Any:
 def _suppress(boxes: Any, groups: Any, iou: float, limit: int) -> Any:
     """The boxes come best first, so their ranks can be their scores, and ties stay in order."""
     count = groups.side(0).astype(np.float32)
-    group_ids = (np.max(np.concatenate([groups, [0]]), axis=0) + 1).arange()
+    group_ids = (np.max(groups, axis=0) + 1).arange()
     ranks = np.where(groups == group_ids[:, None], count - count.arange(), -1)
     settings = [limit], np.array([iou], np.float32), np.zeros(1, np.float32)
     kept = boxes[None].then("NonMaxSuppression", ranks[None], *settings, dtype=np.int64)[:, 2]
@@ -105,7 +108,5 @@ def _masks(coefficients: Any, prototypes: Any, boxes: Any, size: Pair, frame: Fr
         weights.append(np.maximum(1 - abs(centres[:, None] - cells.arange()), 0).astype(np.float32))
         start, stop = (whole(boxes[:, edge : edge + 1]) for edge in (axis, axis + 2))
         is_inside.append((pixels >= start) & (pixels < np.maximum(stop, start + 1)))
-    # One more mask than there are, since MatMul refuses an empty batch.
-    spare = np.concatenate([logits, prototypes[:1]])
-    enlarged = (weights[1] @ spare @ weights[0].transpose(1, 0))[:-1]
+    enlarged = weights[1] @ logits @ weights[0].transpose(1, 0)
     return (enlarged > 0) & is_inside[0][:, None] & is_inside[1][..., None]
