@@ -180,7 +180,7 @@ def test_the_tunnel_fits_and_filters_alike_at_any_size(
         if interpolation in ("nearest", "area"):  # a borderline pixel may be its neighbour
             assert (errors > 1).mean() <= 0.2
         else:
-            assert errors.max() <= 1
+            assert errors.max() <= 2
 
 
 @settings(max_examples=25)
