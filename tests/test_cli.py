@@ -126,7 +126,7 @@ def test_bad_arguments_exit_with_2(job, flags, words):
 
 @pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2", "hun ter2" + "x" * 300])
 def test_passwords_reach_no_output(job, password):
-    url = f"rtsp://me:{password}@camera.invalid/live"
+    url = f"ftp://me:{password}@camera.invalid/live"
     done = cli("run", job, "-i", url, "-o", f"top={url}", "--set", f"k={url}", status=2)
     assert done.stderr.count("camera.invalid") == 3
     assert "hun" not in done.stderr

@@ -104,7 +104,7 @@ def test_yaml_traps_give_what_was_meant(echo, line, meant):
         ("\tcount: 1", "replace the tabs"),
         ("text: ${env.VXPIPE_UNSET}", "VXPIPE_UNSET is not set"),
         ("text: !!python/name:os.getcwd x", "means nothing here"),
-        ("on_error: skip", "reserved"),
+        ("on_error: ignore", "stop or skip"),
     ],
 )
 def test_or_else_a_message_at_the_line(echo, line, words):
@@ -146,10 +146,10 @@ ALIAS_BOMB = "params:\n  a0: &a0 [x]\n" + "".join(
         (b"params: {a: $b, b: $a}\nnodes: {c: {op: constant, value: $a}}", "a -> b -> a"),
         (b"params: {every: 2}", "framework key"),
         ("# café".encode("cp1252") + b"\nnodes:", "save it as UTF-8"),
-        (b"params: &a [*a]", "nests them"),
-        pytest.param(b"[" * 5000, "nests them", id="deep"),
-        pytest.param(ALIAS_BOMB.encode(), "aliases count", id="aliases"),
-        pytest.param(b"#" * 3_000_000, "larger than 2 MiB", id="large"),
+        (b"params: &a [*a]", "nests values"),
+        pytest.param(b"[" * 5000, "nests values", id="deep"),
+        pytest.param(ALIAS_BOMB.encode(), "aliases written out", id="aliases"),
+        pytest.param(b"#" * 3_000_000, "larger than 2,097,152 bytes", id="large"),
     ],
 )
 def test_files_that_are_no_pipeline(content, words):

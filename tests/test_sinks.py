@@ -183,7 +183,7 @@ def test_nor_a_file_that_a_node_reads():
         ("a.mp4", {"objects": ["out/a.csv", "out/{stem}.csv"]}, "is also written"),
         ("a.mp4", {"frame": "out/a.jsonl"}, "send it to .mp4"),
         ("a.mp4", {"objects": "out/a.mp4"}, "draw node"),
-        ("a.mp4", {"frame": "out/a.npy", "pixels": "out/a.npy"}, "its own file"),
+        ("a.mp4", {"frame": "out/a.npy", "pixels": "out/a.npy"}, "give each its own"),
         ("a.mp4", {"objects": "out/a.json"}, "did you mean '.jsonl'"),
         ("a.mp4", {"objects": "out/{stme}.csv"}, "did you mean 'stem'"),
         ("a.mp4", {"objects": "out/{stem:06d}.csv"}, "cannot make file names"),

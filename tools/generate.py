@@ -39,6 +39,7 @@ class _NodeKeys(TypedDict, total=False):
     attrs: Mapping[str, Any]
     each: Value | Mapping[str, Any]
     when: Value
+    on_error: Literal["stop", "skip"]
     every: int
 
 def __getattr__(name: str) -> Any: ...  # the ops of plugins

@@ -32,6 +32,8 @@ from vxpipe.errors import (
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.op import Op, call, get_op, list_ops, op
 from vxpipe.graph.value import Value
+from vxpipe.media.live.feed import Feed
+from vxpipe.monitoring.stats import Stats
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report, Result
@@ -59,6 +61,7 @@ __all__ = [
     "Distribution",
     "Error",
     "Family",
+    "Feed",
     "Geometry",
     "Graph",
     "GraphError",
@@ -79,6 +82,7 @@ __all__ = [
     "Pyramid",
     "Report",
     "Result",
+    "Stats",
     "Tensor",
     "TensorType",
     "Value",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_URL_USER = re.compile(
+URL_USER = re.compile(
     r"""
     \b(?!hf:)                               # in hf://owner/repo@revision the @ is no user's
     ([a-z][a-z0-9+]{1,15}:[/\\]{1,2})       # one slash, once a URL has been taken for a path
@@ -22,7 +22,12 @@ _URL_USER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _URL_SECRET = re.compile(
-    r"([?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=)(?!\$\{)[^&\s'\"]+", re.IGNORECASE
+    r"""
+    ( [?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=
+    | streamid=(?:read|publish):[^:&\s]*:[^:&\s]*:       # SRT's action:path:user:password
+    )(?!\$\{)[^&\s'"]+
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -30,7 +35,7 @@ def redact(text: str) -> str:
     """Return `text` without the credentials of any URL in it."""
     if ":/" not in text and ":\\" not in text:
         return text
-    return _URL_SECRET.sub(r"\1***", _URL_USER.sub(r"\1", text))
+    return _URL_SECRET.sub(r"\1***", URL_USER.sub(r"\1", text))
 
 
 def show(value: object, limit: int = 80) -> str:
@@ -91,6 +96,9 @@ class MapError(Error):
 
 class NodeError(Error):
     """A node failed on a frame. What the op raised is the `__cause__`."""
+
+    _node = ""
+    _on_error: str | None = None
 
 
 class Abandon(Error):

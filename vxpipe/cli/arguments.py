@@ -1,4 +1,4 @@
-"""Applies `-i`, `-o` and `--set` to a pipeline file."""
+"""Applies `-i`, `-o`, `--set` and `--preview` to a pipeline file."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from typing import Any
 
 from vxpipe.api import open_graph
 from vxpipe.config.scalars import Text, read_scalar
+from vxpipe.data.formats import FORMATS
+from vxpipe.data.types import ImageType, ValueType
 from vxpipe.errors import Error, GraphError, Mismatch, show, suggest
-from vxpipe.graph.graph import Endpoint, Graph
+from vxpipe.graph.graph import Endpoint, Graph, Output
 from vxpipe.graph.verify import verify
-from vxpipe.media.sinks.sink import ProtectedFiles
+from vxpipe.media.sinks.protected import ProtectedFiles
+from vxpipe.monitoring.access import DEFAULT_ADDRESS
 from vxpipe.runtime.job import Job, plan_job, with_sinks
 
 
@@ -29,21 +32,50 @@ def output_file(given: str, suffix: str, graph: Graph, flag: str = "-o") -> Path
     return path
 
 
-def read_job(
+def read_deployment(
     file: str,
     inputs: list[str] | None,
     outputs: list[str] | None,
     settings: list[str] | None,
-    max_frames: int | None,
-    *,
-    sources_required: bool,
-) -> tuple[Graph, Job]:
+    preview: bool = False,
+) -> Graph:
     graph = read_file(file, settings)
     for name, uris in _sources(graph, inputs or []).items():
         graph.inputs[name] = replace(graph.inputs[name], sources=list(map(Endpoint, uris)))
-    if outputs:
-        graph = with_sinks(graph, _sinks(graph, outputs))
-    return graph, plan_job(graph, {}, max_frames=max_frames, sources_required=sources_required)
+    changed = with_sinks(graph, _sinks(graph, outputs)) if outputs else graph
+    if preview:
+        _add_preview(changed, graph)
+    return changed
+
+
+def read_job(
+    file: str, inputs: list[str] | None, outputs: list[str] | None, settings: list[str] | None
+) -> tuple[Graph, Job]:
+    """For a look at a pipeline, which need have no sources."""
+    graph = read_deployment(file, inputs, outputs, settings)
+    return graph, plan_job(graph, {}, sources_required=False)
+
+
+def _add_preview(graph: Graph, as_written: Graph) -> None:
+    """It shows the outputs that are images; failing those the file's, and then the inputs."""
+    if any(sink.uri == "preview" for output in graph.outputs.values() for sink in output.sinks):
+        return
+    inputs = {name: Output(name, [], None) for name in graph.inputs}
+    for candidates in (graph.outputs, as_written.outputs, inputs):
+        trial = graph._copy()
+        trial.outputs = candidates
+        program = verify(trial)[0]
+        types = {name: program.types[slot] for name, slot in program.outputs.items()}
+        if names := [name for name, given in types.items() if _is_showable(given)]:
+            for name in names:
+                output = graph.outputs.get(name) or replace(candidates[name], sinks=[])
+                graph.outputs[name] = replace(output, sinks=[*output.sinks, Endpoint("preview")])
+            return
+    graph._runtime.setdefault("listen", DEFAULT_ADDRESS)
+
+
+def _is_showable(given: ValueType) -> bool:
+    return isinstance(given, ImageType) and FORMATS[given.format or "u8"].dtype == "uint8"
 
 
 def _setting(argument: str) -> tuple[str, Any]:

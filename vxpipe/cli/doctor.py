@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -88,6 +89,27 @@ def _codecs() -> Iterator[Finding]:
             yield Finding(subject, "broken", f"this FFmpeg lacks {', '.join(missing)}", fix)
         else:
             yield Finding(subject, "ok", ", ".join(codecs))
+    yield from _devices()
+
+
+def _devices() -> Iterator[Finding]:
+    from av.codec.hwaccel import hwdevices_available
+
+    from vxpipe.media.decoding import check_hardware
+    from vxpipe.media.live.cameras import find_cameras
+
+    working = []
+    for name in hwdevices_available():
+        with suppress(vxpipe.InputError):
+            check_hardware(name)
+            working.append(name)
+    detail = ", ".join(working) or "no hardware decoder works"
+    yield Finding("hwaccel", "ok" if working else "absent", detail)
+    cameras = find_cameras()
+    for number, camera in cameras.items():
+        yield Finding(f"camera:{number}", "ok", camera.description)
+    if not cameras:
+        yield Finding("cameras", "absent", "none is plugged in, or may be opened")
 
 
 def _provider(name: str) -> Finding:

@@ -16,15 +16,16 @@ import numpy as np
 
 from vxpipe.cli.terminal import columns
 from vxpipe.compiler.optimising import Optimiser
-from vxpipe.compiler.outline import Entry, outline
 from vxpipe.compiler.passes.registry import STANDARD
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.types import type_of
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.outline import Entry, outline
 from vxpipe.graph.verify import verified
 from vxpipe.inference.device_memory import Traffic
 from vxpipe.inference.session import Session
+from vxpipe.media.frame import Link
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.sessions import model_steps
@@ -42,11 +43,13 @@ def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list
 
     compiler = partial(Optimiser, watch=watch)
     with TemporaryDirectory() as folder, Pipeline(graph, provider, compiler=compiler) as pipe:
-        pipe._sessions.profiles = Path(folder)
-        steps = pipe._plan(job.program.outputs, workers=1).steps
-        providers = {step.name: str(pipe._sessions.provider(step)) for step in model_steps(steps)}
+        pipe._planner.sessions.profiles = Path(folder)
+        steps = pipe._planner.plan(job.program.outputs, workers=1).steps
+        providers = {
+            step.name: str(pipe._planner.sessions.provider(step)) for step in model_steps(steps)
+        }
         frame = _try_a_frame(pipe, job) if set(providers.values()) - {"cpu"} else ""
-        sessions = {one: one.inner_traffic() for one in pipe._sessions.open.values()}
+        sessions = {one: one.inner_traffic() for one in pipe._planner.sessions.open.values()}
         models = [line for session in sessions for line in _placement(session)]
     final = made[0]._copy()
     final.outputs = {name: replace(final.outputs[s]) for name, s in job.program.outputs.items()}
@@ -69,9 +72,9 @@ def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list
 
 def _try_a_frame(pipe: Pipeline, job: Job) -> str:
     """Bytes are counted as they cross, not worked out. Returns what the frame was."""
-    if job.streams:
-        with closing(job.streams[0].frames()) as frames:
-            values: list[Any] = list(next(frames)[1].values())
+    if job.streams and all(source.path for source in job.streams[0].sources.values()):
+        with closing(job.streams[0].moments(Link())) as moments:
+            values: list[Any] = list(next(moments).read().values())
         words = f"the first frame of {job.streams[0].leader.name}"
     elif set(pipe._kinds.values()) == {Image}:
         planes = [

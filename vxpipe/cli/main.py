@@ -14,14 +14,15 @@ import vxpipe
 from vxpipe.api import with_settings
 from vxpipe.cli import doctor as diagnosis
 from vxpipe.cli import reference, terminal
-from vxpipe.cli.arguments import output_file, read_file, read_job
+from vxpipe.cli.arguments import output_file, read_deployment, read_file, read_job
 from vxpipe.cli.running import run_job
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import writing
-from vxpipe.runtime.job import with_sinks
+from vxpipe.monitoring.access import DEFAULT_ADDRESS
+from vxpipe.runtime.job import plan_job, with_sinks
 from vxpipe.runtime.pipeline import MAX_WORKERS
 
 app = typer.Typer(
@@ -41,7 +42,7 @@ Inputs = Annotated[
         "-i",
         "--input",
         metavar="[NAME=]SOURCE",
-        help="A video, image, folder or glob, in place of the file's. Repeat for more.",
+        help="A file, folder, glob, URL or camera:0, in place of the file's. Repeat for more.",
     ),
 ]
 Outputs = Annotated[
@@ -109,10 +110,23 @@ def run(
         str | None, typer.Option(metavar="FILE.json", help="Write a timeline for Perfetto.")
     ] = None,
     no_optimize: NoOptimize = False,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Show the pictures and the figures in a browser.")
+    ] = False,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[HOST:]PORT",
+            help=f"Serve the page, /metrics and /healthz here. Default: {DEFAULT_ADDRESS}.",
+        ),
+    ] = None,
 ) -> None:
     """Run a pipeline."""
     with exiting_on_error(ExitStatus.BAD_USE):
-        graph, job = read_job(file, inputs, outputs, settings, max_frames, sources_required=True)
+        graph = with_settings(
+            read_deployment(file, inputs, outputs, settings, preview), listen=listen
+        )
+        job = plan_job(graph, {}, max_frames=max_frames)
         trace_file = None if trace is None else output_file(trace, ".json", graph, "--trace")
         if trace_file and any(sink.key == os.path.realpath(trace_file) for sink in job.sinks):
             raise Error(f"an output is also written to {trace}", "give --trace another name")
@@ -133,9 +147,10 @@ def check(
 ) -> None:
     """Verify a pipeline without running it, and print each value's type."""
     with exiting_on_error(ExitStatus.BAD_USE):
-        graph, job = read_job(file, inputs, outputs, settings, None, sources_required=False)
+        graph, job = read_job(file, inputs, outputs, settings)
         with vxpipe.compile(graph, provider=provider) as pipeline:
-            pipeline._plan(job.program.outputs, workers=1)  # every model must load on its provider
+            for stream in (None, *job.streams):  # every model must load on its provider
+                pipeline._planner.plan(job.program.outputs, 1, stream)
     program = job.program
     print(terminal.columns([(name, str(program.types[s])) for name, s in program.values.items()]))
     terminal.say(f"{file} is ok")
@@ -154,10 +169,10 @@ def explain(
 ) -> None:
     """Show what the passes make of a pipeline, and where each part runs."""
     from vxpipe.cli.explaining import explain_job
-    from vxpipe.compiler.drawing import draw_svg
+    from vxpipe.graph.drawing import draw_svg
 
     with exiting_on_error(ExitStatus.BAD_USE):
-        graph, job = read_job(file, inputs, None, settings, None, sources_required=False)
+        graph, job = read_job(file, inputs, None, settings)
         graph = with_settings(graph, optimize=False if no_optimize else None)
         path = None if drawing is None else output_file(drawing, ".svg", graph)
         report, entries = explain_job(graph, job, provider)
@@ -263,7 +278,7 @@ def schema(plugins: Plugins = None) -> None:
 
 @app.command()
 def doctor() -> None:
-    """Check providers, installed wheels and codecs, and say how to fix what is wrong."""
+    """Check providers, wheels, codecs and cameras, and say how to fix what is wrong."""
     findings = list(diagnosis.examine())
     print(diagnosis.render(findings))
     raise typer.Exit(ExitStatus.FAILED if any(f.state == "broken" for f in findings) else 0)

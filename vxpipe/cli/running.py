@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
+from vxpipe.media.sinks.formats import STDOUT
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
@@ -22,7 +23,7 @@ _MAX_NODES_LISTED = 20
 
 def run_job(pipeline: Pipeline, job: Job, trace_file: Path | None) -> int:
     """Returns the exit status."""
-    if not job.sinks:
+    if not (job.sinks or job.access):
         name = next(iter(job.program.outputs))
         say(f"warning: no output has a sink, so nothing is written; try -o {name}=-")
     stopping, received = threading.Event(), []
@@ -61,8 +62,14 @@ def summary(report: Report, *, is_stopped: bool) -> str:
         lines.append(columns([(name, f"{ms:7.2f} ms a frame") for name, ms in times], "  "))
     for name, count in report.files.items():
         lines.append(f"wrote {name}" + (f" ({count} files)" if count > 1 else ""))
-    if report.abandoned:
-        lines.append(f"{_plural(report.abandoned, 'frame')} abandoned")
+    for name, count in report.sent.items():
+        lines.append(
+            f"sent {count} to {name}" + f", and lost {report.lost[name]}" * bool(report.lost[name])
+        )
+    fates = {"dropped": report.dropped, "skipped": report.skipped, "abandoned": report.abandoned}
+    lines += [f"{_plural(count, 'frame')} {fate}" for fate, count in fates.items() if count]
+    if report.reconnects:
+        lines.append(_plural(report.reconnects, "reconnect"))
     if report.failures:
         lines.append(f"{_plural(len(report.failures), 'source')} could not be read in full")
     return "\n".join(lines)
@@ -70,7 +77,7 @@ def summary(report: Report, *, is_stopped: bool) -> str:
 
 @contextmanager
 def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
-    shares_screen = sys.stdout.isatty() and any(sink.template is None for sink in job.sinks)
+    shares_screen = sys.stdout.isatty() and any(s.endpoint.uri in STDOUT for s in job.sinks)
     if not sys.stderr.isatty() or shares_screen:
         yield lambda: None
         return
@@ -94,7 +101,8 @@ def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
 
 def _expected_frames(job: Job) -> int | None:
     sources = [stream.leader for stream in job.streams]
-    if sum(not source.is_still for source in sources) > _MAX_VIDEOS_COUNTED:
+    videos = [source for source in sources if not source.is_still]
+    if len(videos) > _MAX_VIDEOS_COUNTED or any(source.is_concurrent for source in videos):
         return job.max_frames
     total = sum(source.count() or 0 for source in sources)
     return min(filter(None, [total, job.max_frames]), default=None)

@@ -24,6 +24,7 @@ from vxpipe.inference.model import (
 from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.runner import Runner
 from vxpipe.media.sources import find_sources
+from vxpipe.media.urls import is_path
 from vxpipe.ops.tasks.embedding import EMBEDDING_OUTPUTS
 from vxpipe.ops.tasks.families.choosing import find_family, readings
 from vxpipe.ops.tasks.preprocessing import SIZES, assumed_normalisation, settle
@@ -66,7 +67,8 @@ def starter_pipeline(
             "an op that runs a model", show(op), suggest(op, _TASKS, "ops"), about="--op"
         )
     op, is_certain = (op or "detect", True) if op or family else _task_of(model)
-    task, source = _TASKS[op], os.path.abspath(source or SAMPLE)
+    task, source = _TASKS[op], source or str(SAMPLE)
+    source = os.path.abspath(source) if is_path(source) else source
     is_still = all(found.is_still for found in find_sources(Endpoint(source)))
 
     lines: _Lines = [

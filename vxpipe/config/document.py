@@ -10,11 +10,7 @@ import yaml
 
 from vxpipe.config.scalars import Text, read_scalar
 from vxpipe.errors import GraphError, Location, Problem, shorten, show
-
-MAX_BYTES = 2 * 2**20
-MAX_VALUES = 200_000
-"""Counted with aliases expanded, which is how a small file can become a huge one."""
-MAX_DEPTH = 50
+from vxpipe.limits import DEPTH, FILE_BYTES, VALUES
 
 _WINDOWS_PATH = re.compile(r'"(?:[A-Za-z]:\\|\.*\\\\?\w+\\|[^"]*\\[^"]*\.\w{1,5}")')
 PLAIN_SPACES = "replace the non-breaking spaces with plain ones"
@@ -40,15 +36,15 @@ class Items(list[Any]):
 
 def read_document(path: Path) -> tuple[Any, list[Problem]]:
     """A file's content, and its faults. Raises `GraphError` for those that leave no content."""
-    name = shorten(path)
+    name, most = shorten(path), FILE_BYTES.value
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(min(most, path.stat().st_size or most) + 1)
     except OSError as error:
         raise GraphError([Problem(f"cannot read {name}: {error.strerror}")]) from None
-    if len(data) > MAX_BYTES:
-        fix = "is it a pipeline file? If so, keep large constants in .npy files"
-        raise GraphError([Problem(f"it is larger than {MAX_BYTES >> 20} MiB", fix, Location(name))])
+    if len(data) > most:
+        fix = f"is it a pipeline file? Keep large constants in .npy files; {FILE_BYTES.fix}"
+        raise GraphError([Problem(f"it is larger than {most:,} bytes", fix, Location(name))])
     return parse_document(data, name, path.parent)
 
 
@@ -70,20 +66,37 @@ def parse_document(data: bytes | str, name: str, folder: Path) -> tuple[Any, lis
 class _Loader(yaml.BaseLoader):
     """Refuses what is past the limits while reading, not after."""
 
-    _depth = 0
-    _count = 0
+    def __init__(self, stream: bytes | str) -> None:
+        super().__init__(stream)
+        self._depth = 0
+        self._budget = _Budget()
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
-        self._count += 1
-        if self._depth > MAX_DEPTH or self._count > MAX_VALUES:
-            raise yaml.MarkedYAMLError(problem=_TOO_BIG, problem_mark=self.get_mark())
+        if excess := self._budget.spend(self._depth):
+            raise _TooBig(problem=excess.message, problem_mark=self.get_mark(), note=excess.fix)
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
 
 
-_TOO_BIG = f"it holds over {MAX_VALUES:,} values, or nests them over {MAX_DEPTH} deep"
+class _TooBig(yaml.MarkedYAMLError):
+    pass
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self._depth, self._values = DEPTH.value, VALUES.value
+
+    def spend(self, depth: int) -> Problem | None:
+        """Count one value. Returns the limit that it is past, if any."""
+        self._values -= 1
+        if depth > self._depth:
+            return Problem(f"it nests values over {self._depth} deep", DEPTH.fix)
+        if self._values < 0:
+            fix = f"keep large constants in .npy files; {VALUES.fix}"
+            return Problem(f"it holds over {VALUES.value:,} values", fix)
+        return None
 
 
 class _Builder:
@@ -91,12 +104,11 @@ class _Builder:
         self.problems: list[Problem] = []
         self._name = name
         self._folder = folder
-        self._count = 0
+        self._budget = _Budget()
 
     def build(self, node: yaml.Node, depth: int) -> Any:
-        self._count += 1
-        if depth > MAX_DEPTH or self._count > MAX_VALUES:
-            self.refuse(node, _TOO_BIG, "aliases count each time they are used")
+        if excess := self._budget.spend(depth):
+            self.refuse(node, f"with its aliases written out, {excess.message}", excess.fix)
         if isinstance(node, yaml.MappingNode):
             return self._block(node, depth + 1)
         if isinstance(node, yaml.SequenceNode):
@@ -165,8 +177,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, name: str) -> Problem:
     before = str(mark.buffer[mark.pointer - mark.column : mark.pointer])
     line, problem, context = before + _rest_of_line(mark), error.problem or "", error.context or ""
     fix = "check the indentation, and that each key is followed by a colon and a space"
-    if problem == _TOO_BIG:
-        return Problem(problem, "keep large constants in .npy files", Location(name, mark.line + 1))
+    if isinstance(error, _TooBig):
+        return Problem(problem, error.note or "", Location(name, mark.line + 1))
     if "\t" in line:
         fix = "replace the tabs with spaces"
     elif line.rstrip().endswith(": -"):

@@ -14,6 +14,7 @@ from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_f
 from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import Text, as_numbers, as_text, plain, reads_environment
 from vxpipe.config.settings import read_provider, read_setting
+from vxpipe.config.stream_params import settle_stream_params
 from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
 from vxpipe.data.types import KINDS
@@ -24,6 +25,7 @@ from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
+from vxpipe.media.sinks.formats import SINK_OPTIONS
 from vxpipe.media.sources import SOURCE_OPTIONS
 
 
@@ -32,6 +34,7 @@ def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = 
     file = read_pipeline_file(Path(os.path.abspath(os.path.expanduser(path))))
     graph = _read(file, params or {})
     graph._params, graph._read_again = dict(params or {}), partial(_read, file)
+    settle_stream_params(graph)
     return graph
 
 
@@ -119,7 +122,7 @@ class _Reader:
         output.sinks = self._endpoints(value, location, is_source=False)
 
     def _endpoints(self, value: Any, location: Location, *, is_source: bool) -> list[Endpoint]:
-        options = SOURCE_OPTIONS if is_source else {}
+        options = SOURCE_OPTIONS if is_source else SINK_OPTIONS
         endpoints = []
         for written, line in listed(value, location):
             try:
@@ -185,7 +188,7 @@ class _Reader:
             if reads_environment(value):
                 node._unresolved[key] = plain(value)
         elif key == "on_error":
-            raise Error(f"`{key}` is reserved, and this version does not support it", "remove it")
+            node.on_error = plain(as_text(value))
         elif node.definition is not None and node.definition.subgraph is not None:
             node.given[key] = value  # the included file's own nodes say how to read it
         else:

@@ -8,12 +8,13 @@ from typing import Any
 from vxpipe.config.layers import VERSION
 from vxpipe.data.types import KINDS
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
+from vxpipe.graph.graph import ON_ERROR
 from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS
 from vxpipe.inference.provider import PLUGIN_SUFFIX, POWERS, PROVIDER_NAMES, TUNING
-from vxpipe.media.sinks.formats import SINK_FORMATS
+from vxpipe.media.sinks.formats import SINK_OPTIONS
 from vxpipe.media.sources import SOURCE_OPTIONS
 from vxpipe.runtime.pipeline import MAX_WORKERS
 
@@ -26,7 +27,7 @@ _SPELLED_NUMBER = {"type": "string", "pattern": r"^[-+.\deE]+( */ *[-+.\deE]+)?$
 
 def pipeline_schema() -> dict[str, Any]:
     ops = registry.all()
-    sink = _endpoints({k: v for known in SINK_FORMATS for k, v in known.options.items()})
+    sink = _endpoints(SINK_OPTIONS)
     tuning = {name: _parameter(option) for name, option in TUNING.items()}
     named = rf"^({'|'.join(PROVIDER_NAMES)}|\w+{PLUGIN_SUFFIX})(:(\d+|{'|'.join(POWERS)}))?$"
     provider = _any_of(
@@ -43,6 +44,7 @@ def pipeline_schema() -> dict[str, Any]:
         _PARAM,
     )
     each = {"of": _TEXT} | {name: _parameter(option) for name, option in EACH_OPTIONS.items()}
+    on_error = _any_of({"enum": list(ON_ERROR)}, _PARAM, _NULL)
     node = {
         "type": "object",
         "properties": {
@@ -51,6 +53,7 @@ def pipeline_schema() -> dict[str, Any]:
             "each": _any_of(_TEXT, _object(each) | {"required": ["of"]}, _NULL),
             "when": _any_of(_TEXT, _NULL),
             "every": _any_of({"type": "integer", "minimum": 1}, _PARAM, _NULL),
+            "on_error": on_error,
             "provider": provider,
             "attrs": {"type": "object"},
         },
@@ -78,6 +81,8 @@ def pipeline_schema() -> dict[str, Any]:
                 "optimize": _any_of({"type": "boolean"}, _PARAM),
                 "passes": _any_of(_TEXT, _list(_TEXT)),
                 "rewrites": _any_of(_TEXT, _list(_TEXT)),
+                "on_error": on_error,
+                "listen": _any_of(_TEXT, {"type": "integer"}, _NULL),
             }
         ),
         "attrs": {"type": "object"},
@@ -103,7 +108,7 @@ def pipeline_schema() -> dict[str, Any]:
 
 
 def _node(op: Op[..., Any]) -> dict[str, Any]:
-    framework: dict[str, Any] = {key: {} for key in NODE_KEYS if key != "on_error"}
+    framework: dict[str, Any] = {key: {} for key in NODE_KEYS}
     if op.name == "delay":
         framework["initial"] = {}
     params = {name: _parameter(parameter) for name, parameter in op.params.items()}

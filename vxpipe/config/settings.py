@@ -7,11 +7,12 @@ from typing import Any
 from vxpipe.config.scalars import as_numbers, as_text, plain, reads_environment
 from vxpipe.config.values import interpret
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
-from vxpipe.graph.graph import Graph
+from vxpipe.graph.graph import Graph, check_on_error
 from vxpipe.inference.provider import TUNING, parse_provider
+from vxpipe.monitoring.access import parse_address
 from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
 
-RUNTIME_KEYS = ("provider", "workers", "optimize", "passes", "rewrites")
+RUNTIME_KEYS = ("provider", "workers", "optimize", "passes", "rewrites", "on_error", "listen")
 
 
 def read_setting(graph: Graph, name: str, written: Any, location: Location | None) -> None:
@@ -30,6 +31,12 @@ def read_setting(graph: Graph, name: str, written: Any, location: Location | Non
             value = [value] if isinstance(value, str) else value or []
             if not isinstance(value, list | tuple) or not all(isinstance(v, str) for v in value):
                 raise Mismatch("a list of names", show(value), about=name)
+        case "on_error":
+            value = check_on_error(plain(as_text(written)))
+        case "listen":
+            value = plain(as_text(written))
+            if value is not None:
+                parse_address(value)
         case _:
             raise Error(f"unknown key {show(name)}", suggest(name, RUNTIME_KEYS, "keys"))
     graph._runtime[name], graph._setting_locations[name] = value, location

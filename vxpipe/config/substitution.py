@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.document import MAX_VALUES, Block, Items
+from vxpipe.config.document import Block, Items
 from vxpipe.config.environment import escape, variable
 from vxpipe.config.scalars import Text, as_text
 from vxpipe.errors import Error, Mismatch, show, suggest
+from vxpipe.limits import VALUES
 
 _WHOLE = re.compile(r"\$([^\W\d][\w-]*)|\$\{(?!env\.)([^{}]*)\}")
 _INSIDE = re.compile(r"\$\$|\$\{([^{}]*)\}|\$([^\W\d]\w*)")
@@ -27,7 +28,7 @@ class Params:
         self._overrides = overrides
         self._values = dict(overrides)
         self._resolving: list[str] = []
-        self._count = 0
+        self._count, self._most = 0, 5 * VALUES.value
 
     def substitute(self, value: Any) -> Any:
         if isinstance(value, Block):
@@ -77,8 +78,8 @@ class Params:
     def _counted(self, value: Any) -> Any:
         """Params that repeat each other grow just as aliases do."""
         self._count += 1
-        if self._count > 5 * MAX_VALUES:
-            raise Error(f"params expand to over {5 * MAX_VALUES:,} values")
+        if self._count > self._most:
+            raise Error(f"params expand to over {self._most:,} values", VALUES.fix)
         if isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 self._counted(item)

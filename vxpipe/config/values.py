@@ -12,6 +12,7 @@ from vxpipe.config.scalars import Text, as_numbers, as_text, plain
 from vxpipe.errors import Location, Mismatch, show
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
+from vxpipe.media.urls import is_path
 
 
 def interpret(value: Any, parameter: Parameter | None) -> Any:
@@ -43,7 +44,7 @@ def _with_absolute_paths(value: Any, parameter: Parameter) -> Any:
 
 def absolute(path: str) -> str:
     """A path that is relative to the file that it was written in, made absolute."""
-    if not isinstance(path, Text) or not path or "://" in path or path.startswith("camera:"):
+    if not isinstance(path, Text) or not path or not is_path(path):
         return path
     part: Text | None = path
     while part is not None:
@@ -69,5 +70,9 @@ def read_endpoint(
     if not isinstance(uri, str) or not uri:
         fix = 'quote a name that has {stem} in it; with options, write {uri: "...", ...}'
         raise Mismatch("a path, or a mapping with `uri`", show(plain(value)), fix)
-    given = {key: interpret(item, options.get(key)) for key, item in settings.items()}
+    # A stream's params stay as they were written, for the nodes that use them to interpret.
+    given = {
+        key: item if key == "params" else interpret(item, options.get(key))
+        for key, item in settings.items()
+    }
     return Endpoint(plain(absolute(uri) if is_source else uri), given, location)

@@ -22,6 +22,7 @@ from vxpipe.data.types import written_kind
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+from vxpipe.media.urls import is_path
 
 
 class _OneLine(dict[str, Any]):
@@ -116,6 +117,7 @@ class _Writer:
                 "each": node.each["of"] if len(node.each) == 1 else node.each,
                 "when": node.when,
                 "every": node.every,
+                "on_error": node.on_error,
                 "provider": node.provider,
                 "attrs": node.attrs,
             }
@@ -129,7 +131,7 @@ class _Writer:
         return written
 
     def path(self, path: Any) -> Any:
-        if getattr(path, "written", None) or "://" in str(path):
+        if getattr(path, "written", None) or not is_path(str(path)):
             return _data(path)
         whole = os.path.abspath(os.path.expanduser(path))
         if self._folder is not None and Path(whole).anchor == self._folder.anchor:
@@ -139,7 +141,7 @@ class _Writer:
     def _endpoints(self, endpoints: list[Endpoint], *, is_source: bool) -> Any:
         written = []
         for endpoint in endpoints:
-            if endpoint.error is not None:  # an unset variable, say: keep it as it was written
+            if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
                 written.append(_data(endpoint.uri, escaped=True))
                 continue
             uri = self.path(endpoint.uri) if is_source else _data(endpoint.uri)

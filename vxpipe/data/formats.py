@@ -98,6 +98,9 @@ FORMATS = {
     )
 }
 
+FULL_LEVELS = ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
+"""The full-range level of each limited-range luma."""
+
 
 def pixel_format(name: str) -> PixelFormat:
     if name not in FORMATS:

@@ -27,6 +27,8 @@ from vxpipe.graph.value import Outputs, Value
 
 T = TypeVar("T")
 
+ON_ERROR = ("stop", "skip")
+
 _NAME = re.compile(r"\w[\w -]*")
 
 
@@ -39,6 +41,11 @@ class Endpoint:
     location: Location | None = None
     error: Error | None = None
     """What is wrong with it as written. It matters only to a run that uses it."""
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether `uri` holds all that was written, because that could not be taken apart."""
+        return self.error is not None and not self.options
 
 
 @dataclass
@@ -69,6 +76,7 @@ class Node:
         each: Under `of`, the name of the detections on whose crops it runs; and the options.
         when: The name of the value that must be true for it to run.
         every: It runs on one frame in so many.
+        on_error: `stop` or `skip`: what becomes of a stream when it raises.
     """
 
     name: str
@@ -82,6 +90,7 @@ class Node:
     each: dict[str, Any] = field(default_factory=dict)
     when: str | None = None
     every: Any = None
+    on_error: str | None = None
     _key_locations: Mapping[str, Location] = field(default_factory=dict, repr=False)
     _key_origins: dict[str, str] = field(default_factory=dict, repr=False)
     """For a key whose value is a param, where that param was set."""
@@ -244,6 +253,7 @@ class Graph:
         provider, attrs = params.pop("provider", None), params.pop("attrs", None) or {}
         each, when, every = (params.pop(key, None) for key in ("each", "when", "every"))
         node = Node(name, op.name, op, references, params, provider, attrs, _caller(), every=every)
+        node.on_error = params.pop("on_error", None)
         if each is not None:
             node.each = each_options(each)
             node.each["of"] = self._control("each", node.each.get("of"))
@@ -293,6 +303,12 @@ def check_name(name: object) -> None:
     """Dots and slashes are taken: `node.output`, and `node/part` inside a composite."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise Mismatch("a name of letters, digits, _ and -", show(name), "rename it")
+
+
+def check_on_error(given: Any) -> Any:
+    if given is not None and given not in ON_ERROR:
+        raise Mismatch(" or ".join(ON_ERROR), show(given), about="on_error")
+    return given
 
 
 def _with_own_containers(original: T) -> T:

@@ -34,6 +34,7 @@ class Step:
     """The steps of a group, in place of a kernel."""
     shortcut: Callable[[Sequence[Any]], list[Any] | None] | None = None
     """From a group's inputs to its outputs, or to None if its parts must run after all."""
+    on_error: str | None = None
 
     @property
     def reads(self) -> tuple[str, ...]:

@@ -16,12 +16,13 @@ from vxpipe.graph.cascade import add_cascade
 from vxpipe.graph.delay import add_feed, add_recall, delay, loop_ends
 from vxpipe.graph.draft import UNKNOWN, Draft, Slots
 from vxpipe.graph.gating import add_gate
-from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.graph import Graph, Node, check_on_error
 from vxpipe.graph.nesting import is_group
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program, Step
 from vxpipe.graph.replication import REPEATED, add_replication
 from vxpipe.graph.signature import Port
+from vxpipe.limits import NODES
 
 MAX_NESTING = 16
 
@@ -78,11 +79,14 @@ class _Verifier(Draft):
         super().__init__()
         self.problems: list[Problem] = []
         self.files: list[str] = []
+        self._room = NODES.value
 
     def visit(self, scope: _Scope) -> Slots:
         """Verify a graph's nodes and return the slots of its outputs."""
         self.problems += scope.graph._problems
         self.files += scope.graph._files
+        if not self._has_room(scope.graph):
+            return dict.fromkeys(scope.graph.outputs, UNKNOWN)
         nodes, cycles = running_order(scope.graph.nodes)
         for cycle in cycles:
             error = Error(
@@ -104,6 +108,16 @@ class _Verifier(Draft):
                 outputs[name] = UNKNOWN
                 self.problems.append(Problem.of(error, output.location, f"output '{name}'"))
         return outputs
+
+    def _has_room(self, graph: Graph) -> bool:
+        """A few small files that include each other can expand to any number of nodes."""
+        had_room = self._room >= 0
+        self._room -= sum(not is_group(node.definition) for node in graph.nodes.values())
+        if had_room and self._room < 0:
+            message = f"the graph has over {NODES.value:,} nodes, with those inside others"
+            where = Location(self.files[0]) if self.files else None
+            self.problems.append(Problem(message, NODES.fix, where))
+        return self._room >= 0
 
     def _visit_delay(self, scope: _Scope, node: Node) -> Slots:
         initial = self._source(scope, node, (loop_ends(node) or ("", ""))[1], "initial").slot
@@ -155,6 +169,12 @@ class _Verifier(Draft):
                 outputs = add_gate(self, start, name, outputs, when, node.every, where)
             except Error as error:
                 self._report(scope, node, error, getattr(error, "about", "every"))
+        if node.on_error is not None:
+            try:
+                check_on_error(node.on_error)
+            except Error as error:
+                self._report(scope, node, error, "on_error")
+            self.steps[start:] = [_with_policy(step, node.on_error) for step in self.steps[start:]]
         return {} if "each" in node._unreadable else outputs
 
     def _source(self, scope: _Scope, node: Node, reference: str, key: str) -> _Source:
@@ -276,6 +296,15 @@ def _step(scope: _Scope, node: Node, bound: BoundOp, inputs: tuple[str, ...], ma
     name, provider = scope.prefix + node.name, node.provider or scope.provider
     left = {key: value for key, value in node.attrs.items() if str(key).startswith(marks.PREFIX)}
     return Step(name, bound, inputs, tuple(made.values()), provider, scope.where(node), marks=left)
+
+
+def _with_policy(step: Step, on_error: str) -> Step:
+    """A node inside another keeps an `on_error` of its own."""
+    body = step.body
+    if body is not None:
+        body = replace(body, steps=tuple(_with_policy(one, on_error) for one in body.steps))
+    parts = tuple(_with_policy(part, on_error) for part in step.parts)
+    return replace(step, on_error=step.on_error or on_error, body=body, parts=parts)
 
 
 def _resolve(scope: _Scope, reference: str) -> str:

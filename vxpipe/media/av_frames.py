@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import threading
 from dataclasses import dataclass, field
 
 import av
@@ -11,10 +12,10 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace
+from vxpipe.data.formats import FORMATS, FULL_LEVELS, ColorRange, ColorSpace
 from vxpipe.data.image import Image
 
-_SHARED_FORMATS = {
+SHARED_FORMATS = {
     "yuv420p": "iyuv",
     "yuvj420p": "iyuv",
     "yuv444p": "yuv4",
@@ -37,7 +38,6 @@ _MATRICES: dict[int, ColorSpace] = {
 }
 _HDR_TRANSFERS = (16, 18)
 _RANGES: dict[int, ColorRange] = {1: "limited", 2: "full"}
-_FULL_LEVELS = ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
 
 _log = logging.getLogger(__name__)
 
@@ -73,46 +73,53 @@ class Orientation:
 
 @dataclass
 class FrameReader:
-    """Turns one stream's frames into images. The colour tags, if given, replace the file's."""
+    """Turns one stream's frames into images, on any thread. Colour tags replace the file's."""
 
     name: str
     color_space: ColorSpace | None = None
     color_range: ColorRange | None = None
-    orientation: Orientation | None = None
+    _orientation: Orientation | None = None
     _reformatter: VideoReformatter = field(default_factory=VideoReformatter)
+    _reformatting: threading.Lock = field(default_factory=threading.Lock)
 
-    def image(self, frame: av.VideoFrame) -> Image:
-        if self.orientation is None:
+    def orient(self, frame: av.VideoFrame) -> Orientation:
+        if self._orientation is None:
             # Asked once: PyAV's side data keeps its frame alive until the cycle collector runs.
-            self.orientation = Orientation.of(frame)
+            self._orientation = Orientation.of(frame)
             if frame.color_trc in _HDR_TRANSFERS:
                 _log.warning("%s is HDR and is not tone-mapped, so it will look pale", self.name)
+        return self._orientation
+
+    def image(self, frame: av.VideoFrame) -> Image:
+        orientation = self.orient(frame)
         is_jpeg = frame.format.name.startswith("yuvj")
         stated = self.color_range or ("full" if is_jpeg else _RANGES.get(frame.color_range))
-        space = self.color_space or _MATRICES.get(frame.colorspace) or _untagged_space(frame)
-        if frame.format.name not in _SHARED_FORMATS:
-            frame = self._reformatter.reformat(
-                frame,
-                format=_nearest_format(frame.format),
-                src_color_range=frame.color_range,
-                dst_color_range=frame.color_range,
-            )
-        layout = FORMATS[_SHARED_FORMATS[frame.format.name]]
+        tagged = self.color_space or _MATRICES.get(frame.colorspace)
+        space = tagged or untagged_space(frame.width, frame.height)
+        if frame.format.name not in SHARED_FORMATS:
+            with self._reformatting:
+                frame = self._reformatter.reformat(
+                    frame,
+                    format=_nearest_format(frame.format),
+                    src_color_range=frame.color_range,
+                    dst_color_range=frame.color_range,
+                )
+        layout = FORMATS[SHARED_FORMATS[frame.format.name]]
         shapes = layout.plane_shapes(frame.width, frame.height)
         # Read-only, because the decoder predicts later frames from this memory.
         planes = [
-            self.orientation.apply(read_only(plane_view(plane, shape)))
+            orientation.apply(read_only(plane_view(plane, shape)))
             for plane, shape in zip(frame.planes, shapes, strict=True)
         ]
         # Grey images are full range, and so is grey video unless it says otherwise.
         if layout.model == "gray" and stated == "limited":
-            planes = [_FULL_LEVELS[planes[0]]]
+            planes = [FULL_LEVELS[planes[0]]]
         return Image(planes, layout.name, space, stated or "limited")
 
 
-def _untagged_space(frame: av.VideoFrame) -> ColorSpace:
+def untagged_space(width: int, height: int) -> ColorSpace:
     """As players do it: high definition is BT.709, and the rest BT.601."""
-    is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
+    is_hd = max(width, height) >= 1280 or min(width, height) > 576
     return "bt709" if is_hd else "bt601"
 
 

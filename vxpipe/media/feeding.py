@@ -14,6 +14,7 @@ from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind, kind_name
 from vxpipe.errors import InputError, Mismatch, show
+from vxpipe.limits import check_pixels
 
 VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3gp .asf .avi .flv .gif .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 "
@@ -29,7 +30,9 @@ def read_value(data: Any, kind: type) -> Any:
     """`data` as a value of `kind`, sharing its memory where it can. Raises `InputError`."""
     try:
         if kind is Image:
-            return _image(data)
+            image = _image(data)
+            check_pixels(*image.size, "the frame")
+            return image
         if kind is Pyramid and isinstance(data, list | tuple):
             return Pyramid(data)
         if issubclass(kind, Tensor) and not isinstance(data, kind):

@@ -1,10 +1,13 @@
-"""A value from a source, and its place in time."""
+"""A value from a source, its place in time, and what a source reports of itself as it runs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from time import perf_counter, time
+from typing import Any, NamedTuple
 
 from vxpipe.errors import InputError
 
@@ -22,13 +25,48 @@ class VideoTraits:
     """Of this frame, in seconds."""
     pixel_aspect: Fraction
 
+    @classmethod
+    def steady(cls, rate: Fraction | int, pixel_aspect: Fraction = Fraction(1)) -> VideoTraits:
+        return cls(Fraction(1, rate), Fraction(rate), Fraction(1, rate), pixel_aspect)
+
+
+class Arrival(NamedTuple):
+    """When a live frame came, on both clocks: the one on the wall may be reset."""
+
+    clock: float
+    counter: float
+
+    @classmethod
+    def now(cls) -> Arrival:
+        return cls(time(), perf_counter())
+
 
 @dataclass(frozen=True)
 class Frame:
-    value: Any
+    read: Callable[[], Any]
+    """Gives the value. A frame that is dropped is never converted."""
     time: float
     """Seconds from the stream's start."""
     traits: VideoTraits | None = None
+    arrival: Arrival | None = None
+    """None unless the frame is live."""
+
+    @classmethod
+    def of(cls, value: Any, time: float, arrival: Arrival | None = None) -> Frame:
+        return cls(lambda: value, time, None, arrival)
+
+
+@dataclass
+class Link:
+    """Between one running source and whoever reads it."""
+
+    stopping: threading.Event = field(default_factory=threading.Event)
+    may_drop: bool = False
+    dropped: int = 0
+    """Frames that the source itself gave up, to stay current."""
+    reconnects: int = 0
+    fault: str = ""
+    """Why the source is away, while it is."""
 
 
 class DamagedInput(InputError):

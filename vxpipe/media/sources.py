@@ -1,103 +1,99 @@
-"""Finds the streams behind a path, a folder, a glob or an iterable."""
+"""Finds the streams behind a path, a folder, a glob, a URL or a device."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.formats import ColorRange, ColorSpace
-from vxpipe.data.values import snapshot
-from vxpipe.errors import InputError, show, suggest
+from vxpipe.errors import InputError, redact, show, suggest
 from vxpipe.graph.graph import Endpoint
-from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES, read_value
-from vxpipe.media.frame import DEFAULT_RATE, Frame
+from vxpipe.graph.parameters import Parameter
+from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
+from vxpipe.media.files import FileSource, RemoteFile
 from vxpipe.media.options import declare_options, validate_options
+from vxpipe.media.source import Intake, Overload, Source
+from vxpipe.media.urls import scheme_of, split_url
 
-SOURCE_OPTIONS = declare_options(name=str, color_space=ColorSpace, color_range=ColorRange)
+_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
+_WHOLE_FILES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
+"""At the end of an HTTP URL. A camera may serve anything else without end."""
 
-
-class Source(Protocol):
-    """One stream of frames."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def path(self) -> Path | None: ...
-
-    @property
-    def is_still(self) -> bool: ...
-
-    def frames(self) -> Generator[Frame]:
-        """Raises `InputError`, perhaps after yielding some frames."""
-
-    def count(self) -> int | None:
-        """About how many frames there are, if that is cheap to learn."""
-
-
-@dataclass(frozen=True)
-class FileSource:
-    name: str
-    path: Path
-    options: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def is_still(self) -> bool:
-        return self.path.suffix.lower() in STILL_SUFFIXES
-
-    def frames(self) -> Generator[Frame]:
-        if self.is_still:
-            from vxpipe.media.stills import read_still
-
-            yield Frame(read_still(self.path), 0.0)
-        else:
-            from vxpipe.media.video import read_video
-
-            yield from read_video(self.path, **self.options)
-
-    def count(self) -> int | None:
-        if self.is_still:
-            return 1
-        from vxpipe.media.video import count_frames
-
-        return count_frames(self.path)
+_Rate = Annotated[float, Gt(0), Le(1000)]
+_Side = Annotated[int, Ge(1)]
+_COMMON = declare_options(
+    name=str,
+    overload=Overload,
+    fps=_Rate,
+    params=dict[str, Any],
+    color_space=ColorSpace,
+    color_range=ColorRange,
+    hwaccel=str,
+)
+_FILE = declare_options(realtime=bool, loop=bool)
+_TIMED = declare_options(timeout=Annotated[float, Gt(0), Le(3600)])
+_NETWORK = _TIMED | declare_options(transport=Literal["tcp", "udp"])
+_RAW = declare_options(size=tuple[_Side, _Side], rate=_Rate, format=str)
+SOURCE_OPTIONS = _COMMON | _FILE | _NETWORK | _RAW
 
 
-@dataclass(frozen=True)
-class IterableSource:
-    items: Iterable[Any]
-    kind: type
-    name: str = "iterable"
-    path: None = None
-    is_still: bool = False
-
-    def frames(self) -> Generator[Frame]:
-        for index, item in enumerate(self.items):
-            # Several frames are in flight, and the caller may be refilling one buffer.
-            yield Frame(snapshot(read_value(item, self.kind)), index / DEFAULT_RATE)
-
-    def count(self) -> int | None:
-        return None
-
-
-def find_sources(endpoint: Endpoint) -> list[FileSource]:
+def find_sources(endpoint: Endpoint) -> list[Source]:
     """One source for each file that `endpoint` names. An existing path beats a glob."""
-    options = validate_options(SOURCE_OPTIONS, endpoint.options)
-    name = options.pop("name", None)
-    if "://" in endpoint.uri or re.fullmatch(r"camera:\d+", endpoint.uri):
-        raise InputError(
-            f"{show(endpoint.uri, 200)} is a live or network source, and those are not supported",
-            "give a file, a folder or a glob, or feed frames from Python",
-        )
-    paths = _files(Path(os.path.expanduser(endpoint.uri)))
+    uri = endpoint.uri
+    if scheme_of(uri):
+        return [_network_source(endpoint)]
+    if uri.startswith("camera:"):
+        from vxpipe.media.live.cameras import CameraSource
+
+        name, intake, options = _options(endpoint, _RAW | _TIMED)
+        return [CameraSource(name or uri, intake, uri.removeprefix("camera:"), **options)]
+    if uri in ("-", "stdin") or uri.startswith("stdin:"):
+        from vxpipe.media.live.piped import stdin_source
+
+        name, intake, options = _options(endpoint, _RAW)
+        return [stdin_source(name or "stdin", intake, uri.partition(":")[2], options)]
+    name, intake, options = _options(endpoint, _FILE)
+    paths = _files(Path(os.path.expanduser(uri)))
     if name is not None and len(paths) > 1:
-        raise InputError(f"one name cannot serve the {len(paths)} files of {endpoint.uri}")
-    return [FileSource(name or path.name, path, options) for path in paths]
+        raise InputError(f"one name cannot serve the {len(paths)} files of {uri}")
+    return [FileSource(name or path.name, intake, path, **options) for path in paths]
+
+
+def _network_source(endpoint: Endpoint) -> Source:
+    scheme = scheme_of(endpoint.uri)
+    if scheme not in _SCHEMES:
+        raise InputError(
+            f"cannot read {show(endpoint.uri, 200)}", suggest(scheme, _SCHEMES, "kinds of URL")
+        )
+    url = split_url(endpoint.uri)
+    name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
+    name = name or redact(endpoint.uri)
+    if scheme.startswith("http") and PurePosixPath(url.path).suffix.lower() in _WHOLE_FILES:
+        return RemoteFile(name, intake, url.geturl(), **options)
+    from vxpipe.media.live.network import NetworkSource
+
+    return NetworkSource(name, intake, url, **options)
+
+
+def _options(
+    endpoint: Endpoint, own: Mapping[str, Parameter]
+) -> tuple[str | None, Intake, dict[str, Any]]:
+    for key in endpoint.options.keys() & SOURCE_OPTIONS.keys() - own.keys() - _COMMON.keys():
+        fix = f"remove it; the options here are {', '.join([*_COMMON, *own])}"
+        raise InputError(f"{show(endpoint.uri, 200)} takes no option '{key}'", fix)
+    options = validate_options({**_COMMON, **own}, endpoint.options)
+    if "hwaccel" in options:
+        from vxpipe.media.decoding import check_hardware
+
+        check_hardware(options["hwaccel"])
+    intake = {key: options.pop(key) for key in ("overload", "fps", "params") if key in options}
+    return options.pop("name", None), Intake(**intake), options
 
 
 def _files(path: Path) -> list[Path]:

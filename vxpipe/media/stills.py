@@ -11,7 +11,8 @@ import PIL.Image
 from PIL import ImageOps
 
 from vxpipe.data.image import Image
-from vxpipe.errors import InputError
+from vxpipe.errors import Error, InputError
+from vxpipe.limits import PIXELS, check_pixels
 
 _log = logging.getLogger(__name__)
 
@@ -19,8 +20,12 @@ _log = logging.getLogger(__name__)
 def read_still(source: Path | bytes) -> Image:
     """Decode a file, or the bytes of one."""
     name = source if isinstance(source, Path) else f"the {len(source)} bytes given"
+    # Pillow has a limit of its own, which must not undercut ours.
+    if PIL.Image.MAX_IMAGE_PIXELS and PIXELS.value > PIL.Image.MAX_IMAGE_PIXELS:
+        PIL.Image.MAX_IMAGE_PIXELS = PIXELS.value
     try:
         with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as picture:
+            check_pixels(*picture.size, name)
             # A phone's JPEG with a thumbnail or depth map inside opens as MPO.
             if getattr(picture, "is_animated", False) and picture.format != "MPO":
                 _log.warning("%s: only the first of its pictures is read", name)
@@ -30,6 +35,10 @@ def read_still(source: Path | bytes) -> Image:
             f"cannot read {name}: not an image in a known format",
             "check that it is complete, or convert it to PNG or JPEG",
         ) from None
+    except PIL.Image.DecompressionBombError:
+        raise InputError(f"{name} has over {PIXELS.value:,} pixels", PIXELS.fix) from None
+    except Error:
+        raise
     except Exception as error:  # Pillow's decoders raise nearly anything on damaged data
         raise InputError(
             f"cannot read {name}: {getattr(error, 'strerror', '') or error}"

@@ -11,39 +11,33 @@ from typing import Any
 
 import av
 
-from vxpipe.data.formats import ColorRange, ColorSpace
-from vxpipe.errors import InputError
+from vxpipe.errors import InputError, redact
 from vxpipe.inference.cores import usable_cores
-from vxpipe.media.av_frames import FrameReader
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.frame import DEFAULT_RATE, DamagedInput, Frame, VideoTraits
+from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, hardware, video_stream
+from vxpipe.media.frame import DamagedInput, Frame
 
+_WEB_TIMEOUT = 30.0
 _MAX_DECODER_THREADS = 8
 
 _log = logging.getLogger(__name__)
 
 
 def read_video(
-    path: Path, color_space: ColorSpace | None = None, color_range: ColorRange | None = None
+    place: Path | str, hwaccel: str | None = None, timeout: float = _WEB_TIMEOUT, **tags: Any
 ) -> Generator[Frame]:
-    """Yield every frame that decodes. If any did not, raise `DamagedInput` at the end."""
-    with _open(path) as container:
-        stream = _video_stream(container, path)
+    """Every frame of a file or URL that decodes. If any did not, `DamagedInput` at the end."""
+    path = redact(str(place))
+    with _open(place, hwaccel, timeout) as container:
+        stream = video_stream(container, path)
         stream.thread_type = "AUTO"
         stream.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
-        rate = Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
-        time_base = Fraction(stream.time_base or 1 / rate)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
-        reader = FrameReader(str(path), color_space, color_range)
-        damage = DamageLog(container, stream, 1 / rate)
-        decoder = _Decoder(container, stream, time_base, rate, damage)
+        maker = FrameMaker(stream, path, **tags)
+        damage = DamageLog(container, stream, 1 / maker.rate)
+        decoder = _Decoder(container, stream, maker.time_base, maker.rate, damage)
         try:
-            for frame, time in decoder.frames():
-                image = reader.image(frame)
-                is_turned = reader.orientation is not None and reader.orientation.transpose
-                duration = (frame.duration or 0) * time_base or 1 / rate
-                traits = VideoTraits(time_base, rate, duration, 1 / aspect if is_turned else aspect)
-                yield Frame(image, time, traits)
+            for picture, time in decoder.frames():
+                yield maker.frame(picture, time)
         except GeneratorExit:
             if decoder.decoded > 1 and str(damage):  # one frame is only a look at the format
                 _log.warning("%s is damaged: %s", path, damage)
@@ -58,33 +52,33 @@ def count_frames(path: Path) -> int | None:
     """The header's figure, or an estimate from it."""
     try:
         with _open(path) as container:
-            stream = _video_stream(container, path)
+            stream = video_stream(container, path)
             seconds = (container.duration or 0) / av.time_base
             return stream.frames or round(seconds * (stream.average_rate or 0)) or None
     except InputError:
         return None
 
 
-def _open(path: Path) -> av.container.InputContainer:
+def _open(
+    place: Path | str, hwaccel: str | None = None, timeout: float = _WEB_TIMEOUT
+) -> av.container.InputContainer:
+    is_local = isinstance(place, Path)
     try:
-        # A playlist may name URLs, and a local file must not make us fetch them.
-        options = {"protocol_whitelist": "file"}
-        return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        return av.open(
+            f"file:{place}" if is_local else str(place),
+            # A playlist may name URLs, and a local file must not make us fetch them.
+            container_options={"protocol_whitelist": "file" if is_local else WEB_PROTOCOLS},
+            metadata_errors="replace",
+            timeout=None if is_local else timeout,
+            hwaccel=hardware(hwaccel),
+        )
     except av.FFmpegError as error:
         fix = ""
         if isinstance(error, av.InvalidDataError):
             fix = "check that it is a whole video; an MP4 cut off while recording has no index"
-        raise InputError(f"cannot read {path}: {error.strerror}", fix) from None
-
-
-def _video_stream(container: av.container.InputContainer, path: Path) -> av.VideoStream:
-    cover_art = av.stream.Disposition.attached_pic
-    streams = [s for s in container.streams.video if not s.disposition & cover_art]
-    if not streams or container.format.name == "tty":  # FFmpeg would play text as a terminal
-        raise InputError(f"cannot read {path}: it holds no video")
-    if streams[0].codec_context is None:
-        raise InputError(f"cannot read {path}: FFmpeg has no decoder for its codec")
-    return streams[0]
+        raise InputError(f"cannot read {place}: {failure(error, timeout)}", fix) from None
+    except RuntimeError as error:  # the hardware decoder lacks this codec
+        raise InputError(f"cannot read {place}: {error}", "remove `hwaccel`") from None
 
 
 class _Decoder:

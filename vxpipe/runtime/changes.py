@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, GraphError, show
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph, Node
+
+_CONTROLS = ("each", "every", "on_error")
 
 
 def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
@@ -21,8 +23,8 @@ def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
         if not dot:
             continue
         node = changed._require_node(name)
-        if parameter == "every":
-            node.every = value
+        if parameter in ("every", "on_error"):
+            setattr(node, parameter, value)
         else:
             node.given[parameter] = value
         node._unresolved.pop(parameter, None)
@@ -39,25 +41,38 @@ def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
         )
     before, graph._params = graph._read_again(graph._params), {**graph._params, **params}
     after = graph._read_again(graph._params)
+    for name, key, value in differences(before, after, params):
+        if node := graph.nodes.get(name):
+            if key in _CONTROLS:
+                setattr(node, key, value)
+            else:
+                node.given[key] = value
+    for name in after.nodes.keys() & graph.nodes.keys():
+        graph.nodes[name]._key_origins = after.nodes[name]._key_origins
+
+
+def differences(
+    before: Graph, after: Graph, params: Collection[str]
+) -> Iterator[tuple[str, str, Any]]:
+    """Node, key and value for all that `params` reach. The graphs are two readings of one file."""
     if after._problems:
         raise GraphError(after._problems)
     if _surroundings(before) != _surroundings(after):
-        fix = "pass those to run(), or load the file again"
+        fix = "pass those to run(), or load the file again; a sink's name may hold {name}"
         raise Error("that would change a source, a sink or the runtime", fix)
-    for name in after.nodes.keys() & graph.nodes.keys():
-        old, new, node = before.nodes[name], after.nodes[name], graph.nodes[name]
+    for name in (name for name in after.nodes if name in before.nodes):
+        old, new = before.nodes[name], after.nodes[name]
         if _wiring(old) != _wiring(new):
             raise Error(f"that would change how node '{name}' is connected", "load the file again")
-        for key, value in new.given.items():
-            is_named = any(new._key_origins.get(key, "").endswith(f" '{name}'") for name in params)
+        was, now = (
+            node.given | {key: getattr(node, key) for key in _CONTROLS} for node in (old, new)
+        )
+        for key, value in now.items():
+            is_named = any(new._key_origins.get(key, "").endswith(f" '{one}'") for one in params)
             if is_named or (
-                value is not old.given.get(key)
-                and comparable(value) != comparable(old.given.get(key))
+                value is not was.get(key) and comparable(value) != comparable(was.get(key))
             ):
-                node.given[key] = value
-        node._key_origins = new._key_origins
-        node.every = node.every if old.every == new.every else new.every
-        node.each = node.each if old.each == new.each else new.each
+                yield name, key, value
 
 
 def _wiring(node: Node) -> tuple[object, ...]:

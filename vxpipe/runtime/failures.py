@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import logging
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import perf_counter
 
 from vxpipe.errors import Abandon, Error, NodeError, Problem
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
+
+_LOG_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+
+
+class SkipLog:
+    """A node that fails on every frame must not fill the disk with saying so."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, float] = {}
+
+    def note(self, error: NodeError) -> None:
+        now = perf_counter()
+        if error._node not in self._said or now - self._said[error._node] > _LOG_SECONDS:
+            self._said[error._node] = now
+            _log.warning("%s; such frames are skipped, and counted", error.message)
 
 
 @contextmanager
@@ -19,11 +38,20 @@ def blaming(step: Step, stamp: Stamp, culprit: str = "") -> Iterator[None]:
     except Exception as error:
         if culprit and isinstance(error, Abandon):
             raise
-        culprit = culprit or f"node '{step.name}'"
-        subject = f"{culprit} failed on frame {stamp.frame} of {stamp.source}"
-        raise NodeError(
-            str(Problem(_explain(error), "", step.location, subject)), _fix(error)
-        ) from error
+        who = culprit or f"node '{step.name}'"
+        subject = f"{who} failed on frame {stamp.frame} of {stamp.source}"
+        failure = NodeError(str(Problem(_explain(error), "", step.location, subject)), _fix(error))
+        failure._node, failure._on_error = step.name, "stop" if culprit else _on_error(step)
+        try:
+            raise failure from error
+        finally:
+            del failure  # its traceback holds this frame, and with it the stream's pictures
+
+
+def _on_error(step: Step) -> str | None:
+    """A merged model cannot say which of its nodes failed, so any of them may let it pass."""
+    said = {part.on_error for part in step.parts or [step]}
+    return "skip" if "skip" in said else "stop" if "stop" in said else None
 
 
 def _explain(error: Exception) -> str:

@@ -5,102 +5,177 @@ from __future__ import annotations
 import atexit
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, TypeAlias
 
-from vxpipe.errors import Abandon, InputError
+from vxpipe.errors import Abandon, InputError, NodeError
+from vxpipe.media.frame import Link
 from vxpipe.media.sinks.writer import Stamp
+from vxpipe.monitoring.meters import Counts, Meter, StreamMeter
+from vxpipe.runtime.failures import SkipLog
 from vxpipe.runtime.plan import Computed, Plan
-from vxpipe.runtime.scheduler import Scheduler
+from vxpipe.runtime.scheduler import Scheduler, Work
 from vxpipe.runtime.state import StreamState, Turn
-from vxpipe.runtime.streams import Stream
+from vxpipe.runtime.streams import Moment, Stream
 from vxpipe.runtime.trace import Span
 
 _MAX_FRAMES_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
-class _Ended:
-    state: StreamState
+class Ended:
+    """It follows a stream's last frame."""
+
+    stream: int
     error: InputError | None
 
 
-_Task: TypeAlias = Callable[[], Computed | _Ended | None]
+@dataclass(eq=False)
+class _Course:
+    """One stream, while it runs."""
+
+    index: int
+    state: StreamState
+    meter: StreamMeter
+
+
+_Outcome = tuple[_Course, Computed | Ended | Abandon | NodeError]
 
 
 class Flow:
-    """Streams run one after another, but their frames overlap, so a folder keeps all cores busy."""
+    """Live streams run side by side. Files take turns in one lane, where their frames overlap."""
 
     def __init__(
         self,
-        current_plan: Callable[[], Plan],
+        current_plan: Callable[[Stream], Plan],
         streams: Sequence[Stream],
         workers: int,
+        meter: Meter,
         max_frames: int | None = None,
         stopping: threading.Event | None = None,
     ) -> None:
+        self.stopping = stopping or threading.Event()
+        self.counts = Counts()
+        """Of the streams that have ended, which after `close` is all."""
         self._current_plan = current_plan
-        self.abandoned = 0
-        self._streams = streams
+        self._meter = meter
         self._max_frames = max_frames
-        self._stopping = stopping or threading.Event()
-        self._states: set[StreamState] = set()
+        self._courses: set[_Course] = set()
+        self._skips = SkipLog()
         self._workers = threading.Semaphore(workers)
+        # Made now, so that no camera's first frames wait for a model to load.
+        kinds = {stream.variant: stream for stream in streams}.values()
+        stride = max((current_plan(stream).stride for stream in kinds), default=1)
+        lanes = [[pair] for pair in enumerate(streams) if pair[1].is_concurrent]
+        lanes += filter(None, [[pair for pair in enumerate(streams) if not pair[1].is_concurrent]])
         # A frame that `every` skips waits for the result that it holds. Spare threads do that
         # waiting, so that the workers can go on to the next frames that have real work.
-        threads = workers * min(current_plan().stride, _MAX_FRAMES_PER_WORKER)
-        self._scheduler = Scheduler(self._tasks(), threads, self._stopping)
+        threads = workers * min(stride, _MAX_FRAMES_PER_WORKER)
+        self._scheduler = Scheduler([*map(self._work, lanes)], threads, self.stopping, max_frames)
 
-    def __iter__(self) -> Iterator[Computed | InputError]:
-        """Every frame in order, and after a stream's last frame its error, if it had one."""
+    def __iter__(self) -> Iterator[Computed | Ended]:
+        """Each stream's frames in order."""
         atexit.register(self.close)  # for an iterator that is still held when the program ends
-        for event in self._scheduler.results():
-            if event is None:
-                self.abandoned += 1
-                continue
-            if isinstance(event, Computed):
-                yield event
-                continue
-            self._states.discard(event.state)
-            event.state.close()
-            if event.error is not None:
-                yield event.error
+        for course, outcome in self._scheduler.results():
+            if isinstance(outcome, Computed):
+                course.meter.count(outcome.spans, outcome.arrived)
+                yield outcome
+            elif isinstance(outcome, Ended):
+                self._finish(course)
+                yield outcome
+            elif isinstance(outcome, NodeError):
+                course.meter.count_skipped(outcome._node)
+                self._skips.note(outcome)
+            else:
+                course.meter.count_abandoned()
 
     def close(self) -> None:
         atexit.unregister(self.close)
         self._scheduler.close()
         with ExitStack() as stack:
-            for state in list(self._states):
-                stack.callback(state.close)
+            for course in list(self._courses):
+                stack.callback(self._finish, course)
 
-    def _tasks(self) -> Generator[_Task]:
-        count = 0
-        for stream in self._streams:
-            state, failure = StreamState(self._workers), None
-            self._states.add(state)
+    def _finish(self, course: _Course) -> None:
+        try:
+            self._courses.remove(course)
+        except KeyError:  # closed from another thread
+            return
+        self.counts += course.meter.end()
+        course.state.close()
+
+    def _work(self, streams: Sequence[tuple[int, Stream]]) -> Generator[Work[_Outcome]]:
+        kept = 0
+        for index, stream in streams:
+            link, failure = Link(self.stopping, stream.leader.may_drop), None
+            meter = self._meter.begin(stream.leader.name, link)
+            course = _Course(index, StreamState(self._workers), meter)
+            self._courses.add(course)
             try:
-                with closing(stream.frames()) as frames:
+                with closing(stream.moments(link, meter.count_dropped)) as moments:
                     start = perf_counter()
-                    for frame, values in frames:
-                        reading = Span.since(start, "(read)")
-                        plan = self._current_plan()
-                        turn = state.next_turn(plan.stateful)
-                        stamp = Stamp(stream.leader.name, turn.frame, frame.time, frame.traits)
-                        yield partial(self._compute, plan, values, stamp, turn, reading)
-                        start = perf_counter()
-                        count += 1
-                        if count == self._max_frames:
+                    for moment in moments:
+                        frame, reading = moment.lead, Span.since(start, "(read)")
+                        clock = frame.arrival and frame.arrival.clock
+                        place = meter.name, moment.number, frame.time, frame.traits
+                        stamp = Stamp(*place, clock=clock, stream=index)
+                        may_drop = link.may_drop and bool(clock or stream.leader.intake.overload)
+                        plan = self._current_plan(stream)
+                        yield _FrameWork(self, course, plan, moment, stamp, reading, may_drop)
+                        start, kept = perf_counter(), kept + (not may_drop)
+                        if kept == self._max_frames:  # so that nothing more is read
                             return
             except InputError as error:
                 failure = error.with_traceback(None)  # which would keep a decoder alive
-            yield partial(_Ended, state, failure)
+            yield _EndWork((course, Ended(index, failure)))
 
-    def _compute(
-        self, plan: Plan, values: dict[str, Any], stamp: Stamp, turn: Turn, reading: Span
-    ) -> Computed | None:
-        with self._workers, suppress(Abandon):
-            return replace(plan.run(values, stamp, turn, self._stopping), reading=reading)
-        return None
+
+@dataclass(eq=False)
+class _FrameWork:
+    flow: Flow
+    course: _Course
+    plan: Plan
+    moment: Moment
+    stamp: Stamp
+    reading: Span
+    may_drop: bool
+    is_frame: bool = field(default=True, init=False)
+
+    def begin(self) -> Callable[[], _Outcome]:
+        return partial(self._compute, self.course.state.next_turn(self.plan.stateful))
+
+    def drop(self) -> None:
+        self.course.meter.count_dropped()
+
+    def is_held_up(self) -> bool:
+        return len(self.course.state.waiting) >= self.plan.stride
+
+    def _compute(self, turn: Turn) -> _Outcome:
+        arrival = self.moment.lead.arrival
+        arrived = arrival.counter if arrival else self.reading.start + self.reading.seconds
+        with self.flow._workers:
+            try:
+                done = self.plan.run(self.moment.read, self.stamp, turn, self.flow.stopping)
+            except (Abandon, NodeError) as error:
+                if isinstance(error, NodeError) and not self.plan.skips(error):
+                    raise
+                return self.course, error.with_traceback(None)
+        return self.course, replace(done, reading=self.reading, arrived=arrived)
+
+
+@dataclass(eq=False)
+class _EndWork:
+    outcome: _Outcome
+    is_frame: bool = False
+    may_drop: bool = False
+
+    def begin(self) -> Callable[[], _Outcome]:
+        return lambda: self.outcome
+
+    def drop(self) -> None:
+        raise AssertionError("the end of a stream is never dropped")
+
+    def is_held_up(self) -> bool:
+        return False

@@ -4,28 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, kind_name, type_of
-from vxpipe.errors import Error, GraphError, InputError, Location, Problem
+from vxpipe.errors import Error, GraphError, InputError, Location, Problem, show
 from vxpipe.graph.graph import Endpoint, Graph, Output
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verify
-from vxpipe.media.sinks.sink import ProtectedFiles, Sink
-from vxpipe.media.sources import Source, find_sources
+from vxpipe.media.frame import Link
+from vxpipe.media.sinks.choosing import make_sink
+from vxpipe.media.sinks.files import FileSink
+from vxpipe.media.sinks.formats import PREVIEW
+from vxpipe.media.sinks.protected import ProtectedFiles
+from vxpipe.media.sinks.sink import Sink
+from vxpipe.media.source import Source
+from vxpipe.media.sources import find_sources
+from vxpipe.monitoring.access import DEFAULT_ADDRESS, Access
+from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.streams import Stream, join_sources
 
 
 @dataclass(frozen=True)
 class Job:
+    graph: Graph
     program: Program
     """Verified with the types of the first frame, where there is one to look at."""
     streams: list[Stream]
     sinks: list[Sink]
     protected: ProtectedFiles
     max_frames: int | None
+    access: Access | None
+    """Where to serve the preview and the metrics, if they are wanted."""
 
 
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
@@ -62,14 +73,16 @@ def plan_job(
     checker = _Checker(graph)
     streams = checker.streams(given, sources_required)
     program, problems = verify(graph, first_types(streams))
+    files = [*program.files, *([] if problems else checker.variant_files(streams))]
     paths = [source.path for stream in streams for source in stream.sources.values()]
-    protected = ProtectedFiles([*program.files, *filter(None, paths)])
+    protected = ProtectedFiles([*files, *filter(None, paths)])
     sinks = checker.sinks(program)
     leaders = [stream.leader for stream in streams]
     checker.check_files(sinks, leaders, protected, several_frames=max_frames != 1)
+    access = checker.access(sinks)
     if problems or checker.problems:
         raise GraphError([*problems, *checker.problems])
-    return Job(program, streams, sinks, protected, max_frames)
+    return Job(graph, program, streams, sinks, protected, max_frames, access)
 
 
 class _Checker:
@@ -92,7 +105,10 @@ class _Checker:
                         f"name one in the file, pass one in, or add -i {name}=video.mp4",
                     )
                 kind = declared.kind or Image
-                if kind not in (Image, object) and any(source.path for source in found[name]):
+                if kind not in (Image, object) and (
+                    any(source.path for source in found[name])
+                    or (found[name] and name not in given)
+                ):
                     raise Error(f"it takes {kind_name(kind)}, and files give images")
         with self._noting(None, ""):
             if sources_required and not found and not self.graph._problems:
@@ -110,9 +126,29 @@ class _Checker:
                 with self._noting(endpoint.location, f"output '{name}'"):
                     if endpoint.error:
                         raise endpoint.error
-                    sink = Sink(endpoint)
+                    sink = make_sink(endpoint)
                     sinks.setdefault(sink.key, sink).add(name, program.types[program.outputs[name]])
         return [sink for sink in sinks.values() if sink.outputs]
+
+    def variant_files(self, streams: Sequence[Stream]) -> list[str]:
+        """Verifies the graph with each stream's params, and returns the files that those read."""
+        files: list[str] = []
+        for stream in {stream.variant: stream for stream in streams if stream.params}.values():
+            subject = f"the params of stream {show(stream.leader.name)}"
+            with self._noting(self.graph.inputs[next(iter(stream.sources))].location, subject):
+                program, problems = verify(with_changes(self.graph, stream.params))
+                self.problems += [
+                    replace(p, subject=f"{p.subject}, with {subject}") for p in problems
+                ]
+                files += program.files
+        return files
+
+    def access(self, sinks: Sequence[Sink]) -> Access | None:
+        address = self.graph._runtime.get("listen")
+        with self._noting(self.graph._setting_locations.get("listen"), ""):
+            if address is not None or any(sink.format is PREVIEW for sink in sinks):
+                return Access.of(DEFAULT_ADDRESS if address is None else address)
+        return None
 
     def check_files(
         self,
@@ -124,6 +160,9 @@ class _Checker:
         writers: dict[Path, Sink] = {}
         for sink in sinks:
             with self._noting(sink.endpoint.location, f"output '{sink.outputs[0]}'"):
+                sink.check(sources)
+                if not isinstance(sink, FileSink):
+                    continue
                 for path in sink.first_paths(sources, several_frames):
                     protected.refuse(path)
                     if (other := writers.setdefault(path, sink)) is not sink:
@@ -151,6 +190,6 @@ def first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
     for name, source in streams[0].sources.items() if streams else ():
         # Only a regular file can be read twice. One that cannot be read is the run's to report.
         if source.path is not None and source.path.is_file():
-            with suppress(InputError), closing(source.frames()) as frames:
-                types[name] = type_of(next(frames).value)
+            with suppress(InputError), closing(source.frames(Link())) as frames:
+                types[name] = type_of(next(frames).read())
     return types

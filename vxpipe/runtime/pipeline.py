@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack, aclosing, closing
 from functools import partial
 from numbers import Real
 from time import perf_counter
@@ -21,30 +19,31 @@ from vxpipe.data.values import owned, snapshot
 from vxpipe.errors import Error, InputError, Mismatch, show
 from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.outline import outline
 from vxpipe.graph.program import Program
 from vxpipe.graph.signature import Port
 from vxpipe.inference.cores import usable_cores
-from vxpipe.inference.provider import parse_provider
 from vxpipe.media.feeding import read_value
-from vxpipe.media.frame import DEFAULT_RATE, DamagedInput
+from vxpipe.media.frame import DEFAULT_RATE
+from vxpipe.media.sinks.screens import PreviewSink
 from vxpipe.media.sinks.writer import Stamp
-from vxpipe.runtime.changes import with_changes
-from vxpipe.runtime.compilation import Compilation, Compiler, as_written
-from vxpipe.runtime.flow import Flow
+from vxpipe.monitoring.meters import Meter
+from vxpipe.monitoring.stats import Stats
+from vxpipe.runtime.compilation import Compiler, as_written
+from vxpipe.runtime.delivery import deliver, report_failure
+from vxpipe.runtime.flow import Ended, Flow
 from vxpipe.runtime.job import Job, open_streams, plan_job, with_sinks
-from vxpipe.runtime.plan import Computed, Plan, Watch
+from vxpipe.runtime.plan import Computed
+from vxpipe.runtime.planner import Planner
 from vxpipe.runtime.result import Report, Result
-from vxpipe.runtime.sessions import Sessions
 from vxpipe.runtime.state import StreamState
 from vxpipe.runtime.streams import Stream, given_sources
-from vxpipe.runtime.trace import Span, Trace
+from vxpipe.runtime.trace import Trace
 
 SinkName: TypeAlias = str | os.PathLike[str]
 
 MAX_WORKERS = 256
 _MAX_DEFAULT_WORKERS = 8
-
-_log = logging.getLogger(__name__)
 
 
 class Pipeline:
@@ -57,21 +56,17 @@ class Pipeline:
         workers: int | None = None,
         compiler: Compiler = as_written,
     ) -> None:
-        self._compiler = compiler
-        self._compilation = Compilation(graph._copy(), compiler)
         settings = graph._runtime
         self._workers = check_count(
             "workers", settings.get("workers") if workers is None else workers, MAX_WORKERS
-        ) or min(usable_cores(), _MAX_DEFAULT_WORKERS)
-        self._provider = provider or settings.get("provider") or "auto"
-        self._sessions = Sessions(parse_provider(self._provider))
-        self._providers = self._sessions.providers(
+        )
+        provider = provider or settings.get("provider") or "auto"
+        self._planner = Planner(graph._copy(), compiler, provider)
+        self._providers = self._planner.sessions.providers(
             self._program.steps_for(self._program.outputs.values())
         )
         self._kinds = {name: declared.kind or Image for name, declared in graph.inputs.items()}
-        self._plans: dict[tuple[object, ...], Plan] = {}
-        self._watches: list[Watch] = []
-        self._changing = threading.RLock()
+        self._meter = Meter()
         self._call_states: dict[str | None, StreamState] = {}
         self._flows: weakref.WeakSet[Flow] = weakref.WeakSet()
         self._is_closed = False
@@ -103,6 +98,7 @@ class Pipeline:
             time: Seconds from the stream's start. By default frames are 1/30 s apart.
         """
         self._refuse_if_closed()
+        called = perf_counter()
         given: dict[int | str, Any] = dict([*enumerate(inputs), *named.items()])
         try:
             pairs = assign_ports([Port(name) for name in self._kinds], given)
@@ -114,7 +110,7 @@ class Pipeline:
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise Mismatch("seconds", show(time), about="time")
         values = {port.name: read_value(data, self._kinds[port.name]) for port, data in pairs}
-        plan = self._plan(self._program.outputs, workers=1)
+        plan = self._planner.plan(self._program.outputs, workers=1)
         if plan.stateful:  # an op may keep this frame, and the caller refill its buffer
             values = {name: snapshot(value) for name, value in values.items()}
         state = self._call_states.get(stream) or self._call_states.setdefault(stream, StreamState())
@@ -123,7 +119,9 @@ class Pipeline:
         stamp = Stamp(
             source, turn.frame, turn.frame / DEFAULT_RATE if time is None else float(time)
         )
-        return _result(plan.run(values, stamp, turn))
+        computed = plan.run(lambda: values, stamp, turn)
+        self._meter.count_call(stream or "default", computed.spans, called)
+        return _result(computed)
 
     def set(self, changes: Mapping[str, Any] | None = None, /, **params: Any) -> None:
         """Change parameters from the next frame that starts on, in running streams too.
@@ -134,12 +132,7 @@ class Pipeline:
         Args:
             changes: By the name of one of the file's params, or by `node.parameter`.
         """
-        with self._changing:
-            graph = with_changes(self._graph, {**(changes or {}), **params})
-            changed = Compilation(graph, self._compiler)
-            if changed.program.values != self._program.values:
-                raise Error("that would change which steps a node has", "compile the graph again")
-            self._compilation, self._plans = changed, {}
+        self._planner.change({**(changes or {}), **params})
 
     def on(self, node: str, callback: Callable[[Result], object]) -> None:
         """Call `callback` whenever a node has run, with its outputs by name, read-only.
@@ -150,10 +143,11 @@ class Pipeline:
         self._graph._require_node(node)
         if not callable(callback):
             raise Mismatch("a function", show(callback), about="callback")
-        with self._changing:
-            values = self._program.values.items()
-            slots = {name: slot for name, slot in values if name.partition(".")[0] == node}
-            self._watches, self._plans = [*self._watches, Watch(node, callback, slots)], {}
+        self._planner.watch(node, callback)
+
+    def stats(self) -> Stats:
+        """Frames, drops, rates and times so far. Any thread may ask, at any time."""
+        return self._meter.stats()
 
     def reset(self, stream: str | None = None) -> None:
         """Forget the state and frame count of a stream that was fed by calls."""
@@ -166,24 +160,24 @@ class Pipeline:
         A damaged file, or an unreadable one among several, is logged as a warning.
 
         Args:
-            source: A video, image, folder or glob, or a list of those; an iterable of frames, which
-                is read on another thread; or a mapping from input to any of these. By default the
-                file's own.
+            source: A video, image, folder, glob, URL, camera or `vx.Feed`, a mapping with `uri` and
+                options, or a list of those; an iterable of frames, which is read on another
+                thread; or a mapping from input to any of these. By default the file's own.
             max_frames: Stop after this many, over all streams.
         """
-        streams = open_streams(self._graph, given_sources(source, self._kinds))
-        flow = self._flow(self._program.outputs, streams, check_count("max_frames", max_frames))
+        return self._stream(source, max_frames, threading.Event())
 
-        def results() -> Generator[Result]:
-            with closing(flow):
-                for event in flow:
-                    if isinstance(event, InputError):
-                        _report_failure(event, streams)
-                    else:
-                        yield _result(event)
-            self._refuse_if_closed()
+    async def astream(
+        self, source: Any = None, *, max_frames: int | None = None
+    ) -> AsyncGenerator[Result]:
+        """As `stream`, for `async for`. The event loop is never blocked."""
+        from vxpipe.runtime.awaiting import in_thread
 
-        return results()
+        stopping = threading.Event()
+        results = in_thread(partial(self._stream, source, max_frames, stopping), stopping)
+        async with aclosing(results):
+            async for result in results:
+                yield result
 
     def run(
         self,
@@ -209,18 +203,36 @@ class Pipeline:
         """Stop whatever is running, close stateful nodes, and free the models."""
         self._is_closed = True
         with ExitStack() as stack:
-            stack.callback(self._sessions.close)
+            stack.callback(self._planner.close)
             for state in self._call_states.values():
                 stack.callback(state.close)
             for flow in list(self._flows):
                 stack.callback(flow.close)
-            self._plans, self._call_states = {}, {}
+            self._call_states = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _stream(
+        self, source: Any, max_frames: int | None, stopping: threading.Event
+    ) -> Generator[Result]:
+        streams = open_streams(self._graph, given_sources(source, self._kinds))
+        limit = check_count("max_frames", max_frames)
+        flow = self._flow(self._program.outputs, streams, limit, stopping)
+
+        def results() -> Generator[Result]:
+            with closing(flow):
+                for event in flow:
+                    if not isinstance(event, Ended):
+                        yield _result(event)
+                    elif event.error is not None:
+                        report_failure(event.error, streams)
+            self._refuse_if_closed()
+
+        return results()
 
     def _run(
         self,
@@ -231,80 +243,42 @@ class Pipeline:
     ) -> Report:
         flow = self._flow(job.program.outputs, job.streams, job.max_frames, stopping)
         steps = self._program.steps_for(job.program.outputs.values())
-        node_seconds = dict.fromkeys((step.name for step in steps), 0.0)
-        frames, failures, start = 0, [], perf_counter()
+        self._meter.watch(job.sinks)
         with ExitStack() as stack:
-            # Sinks close first, so that a node that hangs cannot cost the files their endings.
-            stack.callback(flow.close)
-            for sink in job.sinks:
-                stack.callback(sink.close)
-            for event in flow:
-                if isinstance(event, InputError):
-                    _report_failure(event, job.streams)
-                    failures.append(event)
-                    continue
-                writing = perf_counter()
-                for sink in job.sinks:
-                    sink.write(event.stamp, event.outputs, job.protected)
-                for span in event.spans:
-                    node_seconds[span.name] = node_seconds.get(span.name, 0) + span.seconds
-                if trace is not None:
-                    around = filter(None, [event.reading, Span.since(writing, "(write)")])
-                    trace.add(event.stamp, [*event.spans, *around])
-                frames += 1
-                on_frame()
+            if job.access is not None:
+                from vxpipe.monitoring.server import Server
+
+                preview = next((one for one in job.sinks if isinstance(one, PreviewSink)), None)
+                graph = list(outline(job.graph, job.program, {}))
+                stack.enter_context(closing(Server(job.access, self.stats, graph, preview)))
+            providers = self._planner.sessions.providers(steps)
+            report = deliver(flow, job, steps, providers, on_frame, trace)
         self._refuse_if_closed()
-        return Report(
-            frames=frames,
-            seconds=perf_counter() - start,
-            providers=self._sessions.providers(steps),
-            node_seconds=node_seconds,
-            files={sink.label: sink.files_written for sink in job.sinks if sink.files_written},
-            failures=tuple(failures),
-            abandoned=flow.abandoned,
-        )
+        return report
 
     def _flow(
         self,
         outputs: Mapping[str, str],
         streams: Sequence[Stream],
         max_frames: int | None,
-        stopping: threading.Event | None = None,
+        stopping: threading.Event | None,
     ) -> Flow:
         self._refuse_if_closed()
-        current_plan = partial(self._plan, outputs, self._workers)
-        flow = Flow(current_plan, streams, self._workers, max_frames, stopping)
+        # A lone camera gains more from a quick answer than from frames that overlap.
+        is_lone = len(streams) == 1 and streams[0].leader.may_drop
+        workers = self._workers or (1 if is_lone else min(usable_cores(), _MAX_DEFAULT_WORKERS))
+        current_plan = partial(self._planner.plan, outputs, workers)
+        flow = Flow(current_plan, streams, workers, self._meter, max_frames, stopping)
         self._flows.add(flow)
         return flow
 
-    def _plan(self, outputs: Mapping[str, str], workers: int) -> Plan:
-        key = workers, *outputs.items()
-        with self._changing:
-            if key not in self._plans:
-                self._plans[key] = self._new_plan(outputs, workers)
-            return self._plans[key]
-
-    def _new_plan(self, outputs: Mapping[str, str], workers: int) -> Plan:
-        watched = [slot for watch in self._watches for slot in watch.slots.values()]
-        wanted = [*outputs.values(), *watched]
-        program = self._compilation.program_for(wanted, self._provider)
-
-        def moved(slots: Mapping[str, str]) -> dict[str, str]:
-            return {name: program.outputs[slot] for name, slot in slots.items()}
-
-        steps = program.steps_for(program.outputs[slot] for slot in wanted)
-        threads = max(1, usable_cores() // workers)
-        attached = self._sessions.attach(steps, program.types, threads, workers)
-        watches = [replace(watch, slots=moved(watch.slots)) for watch in self._watches]
-        return Plan(attached, moved(outputs), watches)
-
     @property
     def _graph(self) -> Graph:
-        return self._compilation.graph
+        return self._planner.compilation.graph
 
     @property
     def _program(self) -> Program:
-        return self._compilation.program
+        return self._planner.compilation.program
 
     def _refuse_if_closed(self) -> None:
         if self._is_closed:
@@ -335,9 +309,3 @@ def _uris(sinks: SinkName | Sequence[SinkName]) -> list[str]:
     return [
         os.fspath(sink) for sink in ([sinks] if isinstance(sinks, str | os.PathLike) else sinks)
     ]
-
-
-def _report_failure(error: InputError, streams: Sequence[Stream]) -> None:
-    if len(streams) == 1 and not isinstance(error, DamagedInput):
-        raise error
-    _log.warning("%s", error.message)

@@ -38,6 +38,7 @@ class Computed:
     """The time in each step that ran."""
     reading: Span | None = None
     """The time that its source took."""
+    arrived: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,13 @@ class Plan:
     """Any number of threads may run it at once."""
 
     def __init__(
-        self, steps: Sequence[Step], outputs: Mapping[str, str], watches: Sequence[Watch] = ()
+        self,
+        steps: Sequence[Step],
+        outputs: Mapping[str, str],
+        watches: Sequence[Watch] = (),
+        on_error: str = "stop",
     ) -> None:
+        self._on_error = on_error
         self.steps = steps
         self.stateful = [s.name for s in steps if s.bound.op.stateful and s.feeds is None]
         self.stride = max((stride(step.bound) for step in steps), default=1)
@@ -76,16 +82,19 @@ class Plan:
         for slot in last_reader.keys() - kept:
             self._spent[last_reader[slot]].append(slot)
 
+    def skips(self, error: NodeError) -> bool:
+        return (error._on_error or self._on_error) == "skip"
+
     def run(
         self,
-        inputs: Mapping[str, Any],
+        read: Callable[[], Mapping[str, Any]],
         stamp: Stamp,
         turn: Turn,
         cancelled: threading.Event = _NEVER_SET,
     ) -> Computed:
         promised: list[Step] = []
         try:
-            return self._run(inputs, stamp, turn, cancelled, promised)
+            return self._run(read(), stamp, turn, cancelled, promised)
         except (Abandon, NodeError) as error:
             # A callback comes after a whole node, so a gate or a cascade has stored its result.
             for step in promised:
@@ -180,7 +189,7 @@ class Plan:
                     return _compute(step, inputs, stamp), start
             return _compute(step, inputs, stamp), start
         with blaming(step, stamp):
-            known = {"time": stamp.time, "frame": stamp.frame, "held": is_held}
+            known = {"time": stamp.time, "frame": turn.frame, "held": is_held}
             facts = {name: known[name] for name in step.bound.op.signature.facts}
             may_be_undone = bool(self._watches) and _ages(step)
             with turn.at(step, until_finished=may_be_undone) as state:

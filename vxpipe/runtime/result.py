@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from vxpipe.data.image import Image
@@ -36,13 +37,19 @@ class Result(Mapping[str, Any]):
 
     @property
     def frame(self) -> int:
-        """The frame's number in its stream, from 0."""
+        """The frame's number in its stream, from 0. Frames that were dropped leave gaps."""
         return self._stamp.frame
 
     @property
     def time(self) -> float:
         """Seconds from the stream's start."""
         return self._stamp.time
+
+    @property
+    def clock(self) -> datetime | None:
+        """When the frame arrived, in UTC, if it is live."""
+        clock = self._stamp.clock
+        return None if clock is None else datetime.fromtimestamp(clock, UTC)
 
     @property
     def held(self) -> tuple[str, ...]:
@@ -88,6 +95,15 @@ class Report:
     """One for each source that was unreadable or damaged."""
     abandoned: int = 0
     """Frames that a callback gave up. They are not among `frames`."""
+    dropped: int = 0
+    """Frames that never entered the graph: for overload, an `fps` cap, or lack of a partner."""
+    skipped: int = 0
+    """Frames on which a node with `on_error: skip` raised."""
+    reconnects: int = 0
+    sent: dict[str, int] = field(default_factory=dict)
+    """For each network sink, the messages or frames that got through."""
+    lost: dict[str, int] = field(default_factory=dict)
+    """And those that did not."""
 
     @property
     def fps(self) -> float:

@@ -1,93 +1,224 @@
-"""Runs tasks on several threads, and gives their results back in order."""
+"""Shares worker threads fairly among lanes of work, and gives each lane's results in order."""
 
 from __future__ import annotations
 
+import math
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import CancelledError, Future
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Generic, TypeVar
-
-from vxpipe.inference.work_queue import WorkQueue
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _POLL_SECONDS = 0.1
 """Waits are this short so that Ctrl-C gets through, which on Windows an endless wait prevents."""
-_FEEDER_GRACE_SECONDS = 1.0
+_READER_GRACE_SECONDS = 0.5
+_JITTER_SECONDS, _JITTER_FRAMES = 0.1, 4
+"""Networks deliver in small bursts. A graph that is fast enough should lose nothing to those."""
+
+
+class Work(Protocol[T_co]):
+    is_frame: bool
+    """Only frames count towards the limit."""
+    may_drop: bool
+
+    def begin(self) -> Callable[[], T_co]:
+        """Called in the lane's order, and then the task is sure to run. It must not block."""
+
+    def drop(self) -> None: ...
+
+    def is_held_up(self) -> bool:
+        """Whether it would only wait for work that has begun, and grow old meanwhile."""
+
+
+@dataclass(eq=False)
+class _Outcome:
+    is_done: bool = False
+    value: Any = None
+    error: BaseException | None = None
+
+
+@dataclass(eq=False)
+class _Lane:
+    work: Generator[Work[Any]]
+    room: threading.Condition
+    waiting: deque[tuple[Work[Any], float]] = field(default_factory=deque)
+    begun: deque[_Outcome] = field(default_factory=deque)
+    undelivered: int = 0
+    running: int = 0
+    is_drawn: bool = False
+    failure: BaseException | None = None
+
+    @property
+    def in_flight(self) -> int:
+        return len(self.waiting) + len(self.begun) + self.undelivered
 
 
 class Scheduler(Generic[T]):
-    """One thread draws tasks from `tasks`, and `workers` threads run them.
+    """Each lane is drawn by a thread of its own, and the workers serve the lanes in turn.
 
-    At most `2 * workers + 1` tasks are drawn and not yet consumed: one running and one waiting for
-    each worker, and one being drawn. That is the back-pressure. An exception, from a task or from
-    `tasks`, is raised where its result would have come. Once `stopping` is set no more are drawn;
-    tasks start in order and none is skipped, so one may wait for an earlier one. They should return
-    early themselves.
+    A lane has at most `2 * workers + 1` pieces of work drawn and not yet consumed: one running and
+    one waiting for each worker, and one being drawn. That is the back-pressure. Work that may be
+    dropped is drawn without pause instead, and only while it waits is it dropped. An exception,
+    from a task or from a lane, is raised where its result would have come. Tasks begin in their
+    lane's order and each has a thread, so one may wait for an earlier one. Once `stopping` is set
+    they should return early.
     """
 
     def __init__(
-        self, tasks: Generator[Callable[[], T]], workers: int, stopping: threading.Event
+        self,
+        lanes: Sequence[Generator[Work[T]]],
+        workers: int,
+        stopping: threading.Event,
+        limit: int | None = None,
     ) -> None:
-        self._tasks = tasks
-        self._stopping = stopping
         self._workers = workers
-        self._pool: WorkQueue | None = None
-        # A queue and no semaphore, so that `close` takes no lock: a finalizer may call it.
-        self._room: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self._pending: queue.SimpleQueue[Future[T] | None] = queue.SimpleQueue()
-        # A daemon, because a caller's iterable may block for ever.
-        self._feeder = threading.Thread(target=self._feed, name="vxpipe-reader", daemon=True)
+        self._stopping = stopping
+        self._remaining = limit or math.inf
+        # Re-entrant, since a finalizer may call `close` at any point of any thread.
+        self._lock = threading.RLock()
+        self._has_work = threading.Condition(self._lock)
+        self._lanes = deque(_Lane(work, threading.Condition(self._lock)) for work in lanes)
+        self._finished: queue.SimpleQueue[tuple[_Lane, _Outcome] | None] = queue.SimpleQueue()
+        self._readers: list[threading.Thread] = []
+        self._servers: list[threading.Thread] = []
 
     def results(self) -> Iterator[T]:
         if self._stopping.is_set():
             return
-        self._pool = WorkQueue(self._workers, "vxpipe-worker")
-        for _ in range(2 * self._workers + 1):
-            self._room.put(True)
-        self._feeder.start()
+        with self._lock:
+            self._readers = [_start("reader", self._draw, lane) for lane in self._lanes]
+            self._servers = [_start("worker", self._serve) for _ in range(self._workers)]
         while not self._stopping.is_set():
             try:
-                future = self._pending.get(timeout=_POLL_SECONDS)
+                finished = self._finished.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 continue
-            if future is None or not self._finishes(future):
+            if finished is None or self._stopping.is_set():
                 return
-            self._room.put(True)
-            yield future.result()
+            lane, outcome = finished
+            with self._lock:
+                lane.undelivered -= 1
+                lane.room.notify()
+                if lane.waiting:
+                    self._has_work.notify()
+            if outcome.error is not None:
+                raise outcome.error
+            yield outcome.value
 
     def close(self) -> None:
         """Stop, and wait for the tasks that are running."""
         self._stopping.set()
-        self._room.put(False)
+        with self._lock:
+            self._has_work.notify_all()
+            for lane in self._lanes:
+                lane.waiting.clear()
+                lane.room.notify()
         # The garbage collector may close an abandoned iterator from one of these very threads.
-        can_wait = not threading.current_thread().name.startswith("vxpipe-")
-        if self._pool is not None:
-            self._pool.finish(wait=can_wait)
-        if can_wait and self._feeder.is_alive():
-            self._feeder.join(_FEEDER_GRACE_SECONDS)
+        if threading.current_thread().name.startswith("vxpipe-"):
+            return
+        for thread in self._servers:
+            thread.join()
+        deadline = perf_counter() + _READER_GRACE_SECONDS  # a caller's iterable may block for ever
+        for thread in self._readers:
+            thread.join(max(0, deadline - perf_counter()))
 
-    def _finishes(self, future: Future[T]) -> bool:
-        while not self._stopping.is_set():
-            try:
-                return not isinstance(future.exception(_POLL_SECONDS), CancelledError)
-            except TimeoutError:
-                continue
-        return False
-
-    def _feed(self) -> None:
-        assert self._pool is not None
+    def _draw(self, lane: _Lane) -> None:
         try:
-            with closing(self._tasks):
-                while self._room.get() and not self._stopping.is_set():
-                    task = next(self._tasks, None)
-                    if task is None:
+            with closing(lane.work):
+                for work in lane.work:
+                    if not self._offer(lane, work):
                         break
-                    self._pending.put(self._pool.submit(task))
+                    del work  # or the frame would live for as long as the next takes to come
         except BaseException as error:
-            failed: Future[T] = Future()
-            failed.set_exception(error)
-            self._pending.put(failed)
-        self._pending.put(None)
+            lane.failure = error
+        with self._lock:
+            lane.is_drawn = True
+            self._settle(lane)
+
+    def _offer(self, lane: _Lane, work: Work[T]) -> bool:
+        """Returns once there is room for the next, and whether that is wanted."""
+        with self._lock:
+            if work.may_drop and len(lane.waiting) >= _JITTER_FRAMES:
+                self._drop_oldest(lane)
+            lane.waiting.append((work, perf_counter()))
+            self._has_work.notify()
+            while not self._stopping.is_set() and self._remaining:
+                if work.may_drop or lane.in_flight <= 2 * self._workers:
+                    return True
+                lane.room.wait()
+            return False
+
+    def _serve(self) -> None:
+        while self._serve_one():
+            pass
+
+    def _serve_one(self) -> bool:
+        with self._lock:
+            while not self._stopping.is_set() and (lane := self._choose()) is None:
+                self._has_work.wait()
+            if self._stopping.is_set() or lane is None:
+                return False
+            task, outcome = self._begin(lane), _Outcome()
+            lane.begun.append(outcome)
+        try:
+            outcome.value = task()
+        except BaseException as error:
+            outcome.error = error
+        del task
+        with self._lock:
+            outcome.is_done, lane.running = True, lane.running - 1
+            self._settle(lane)
+        return True
+
+    def _choose(self) -> _Lane | None:
+        """The lane that has gone longest without a turn, of those that can use one."""
+        share = -(-self._workers // max(1, len(self._lanes)))  # so a slow one cannot take them all
+        for lane in self._lanes if self._remaining else ():
+            if lane.waiting and lane.running < share:
+                work = lane.waiting[0][0]
+                if not (work.may_drop and (lane.undelivered or work.is_held_up())):
+                    return lane
+        return None
+
+    def _begin(self, lane: _Lane) -> Callable[[], T]:
+        if perf_counter() - lane.waiting[0][1] > _JITTER_SECONDS:
+            while len(lane.waiting) > 1 and lane.waiting[1][0].may_drop and self._drop_oldest(lane):
+                pass
+        work, _ = lane.waiting.popleft()
+        lane.running += 1
+        self._remaining -= work.is_frame
+        self._lanes.remove(lane)
+        self._lanes.append(lane)
+        if any(other.waiting for other in self._lanes):
+            self._has_work.notify()
+        return work.begin()
+
+    def _drop_oldest(self, lane: _Lane) -> bool:
+        if may_drop := lane.waiting[0][0].may_drop:
+            lane.waiting.popleft()[0].drop()
+        return may_drop
+
+    def _settle(self, lane: _Lane) -> None:
+        """Hand over what is done and in order, and see whether the lane, or everything, is over."""
+        while lane.begun and lane.begun[0].is_done:
+            lane.undelivered += 1
+            self._finished.put((lane, lane.begun.popleft()))
+        if lane.is_drawn and not (lane.waiting or lane.begun) and lane in self._lanes:
+            self._lanes.remove(lane)
+            self._has_work.notify_all()  # the others' shares have grown
+            if lane.failure is not None:
+                self._finished.put((lane, _Outcome(error=lane.failure)))
+        if not self._lanes or not (self._remaining or any(one.begun for one in self._lanes)):
+            self._finished.put(None)
+
+
+def _start(role: str, run: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=run, args=arguments, name=f"vxpipe-{role}", daemon=True)
+    thread.start()
+    return thread

@@ -19,6 +19,7 @@ class StreamState:
         self.instances: dict[str, Any] = {}
         self.settings: dict[str, str] = {}
         """The parameters that each instance was made with."""
+        self.waiting: set[Turn] = set()
         self._frames = 0
         self._last: dict[str, threading.Event] = {}
         self._lock = threading.Lock()
@@ -80,7 +81,9 @@ class Turn:
         workers = self._state.workers
         if workers is not None:
             workers.release()
+        self._state.waiting.add(self)
         self._before[name].wait()
+        self._state.waiting.remove(self)
         if workers is not None:
             workers.acquire()
 

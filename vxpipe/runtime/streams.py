@@ -2,17 +2,45 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from vxpipe.errors import InputError, show, suggest
+from vxpipe.data.types import kind_name
+from vxpipe.errors import InputError, Mismatch, show, suggest
+from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Endpoint
 from vxpipe.media.feeding import is_one_value
-from vxpipe.media.frame import Frame
-from vxpipe.media.sources import IterableSource, Source, find_sources
+from vxpipe.media.files import IterableSource
+from vxpipe.media.frame import Frame, Link
+from vxpipe.media.live.feed import Feed
+from vxpipe.media.source import Source
+from vxpipe.media.sources import find_sources
+from vxpipe.runtime.pairing import StopPairing, follow
+
+_EARLY = 0.1
+"""Of the interval. Rounded timestamps must not make a frame miss its slot under an `fps` cap."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A frame for each input."""
+
+    number: int
+    """The leader's, in its source: frames that were dropped leave gaps."""
+    frames: dict[str, Frame]
+
+    @property
+    def lead(self) -> Frame:
+        return next(iter(self.frames.values()))
+
+    def read(self) -> dict[str, Any]:
+        return {name: frame.read() for name, frame in self.frames.items()}
 
 
 @dataclass(frozen=True)
@@ -25,45 +53,56 @@ class Stream:
     def leader(self) -> Source:
         return next(iter(self.sources.values()))
 
-    def frames(self) -> Generator[tuple[Frame, dict[str, Any]]]:
-        """Each of the leader's frames, with every input's value nearest to it in time."""
-        with ExitStack() as stack:
-            (name, lead), *others = (
-                (name, stack.enter_context(closing(source.frames())))
-                for name, source in self.sources.items()
-            )
-            followers = {name: _Follower(name, frames) for name, frames in others}
-            for frame in lead:
-                nearest = {other: follower.at(frame.time) for other, follower in followers.items()}
-                yield frame, {name: frame.value} | nearest
+    @property
+    def is_concurrent(self) -> bool:
+        return self.leader.is_concurrent
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        sources = reversed(self.sources.values())
+        return {key: value for source in sources for key, value in source.intake.params.items()}
+
+    @cached_property
+    def variant(self) -> str:
+        """The same for streams with the same params."""
+        return comparable(self.params) if self.params else ""
+
+    def moments(self, link: Link, on_drop: Callable[[], None] = lambda: None) -> Generator[Moment]:
+        """Each of the leader's frames, with every other input's that is nearest to it in time."""
+        (name, leader), *others = self.sources.items()
+        cap = _Cap(leader.intake.fps)
+        with ExitStack() as stack, suppress(StopPairing):
+            followers = {
+                other: stack.enter_context(closing(follow(other, source, link)))
+                for other, source in others
+            }
+            for index, lead in enumerate(stack.enter_context(closing(leader.frames(link)))):
+                if link.stopping.is_set():
+                    return
+                frames = {name: lead} if cap.admits(lead.time) else {}
+                for other, follower in followers.items() if frames else ():
+                    if (nearest := follower.beside(lead)) is not None:
+                        frames[other] = nearest
+                if len(frames) == len(self.sources):
+                    yield Moment(index + link.dropped, frames)
+                else:
+                    on_drop()
             for follower in followers.values():
                 if follower.error is not None:
                     raise follower.error
 
 
-class _Follower:
-    """When its source ends or fails it holds the last frame, so that the leader loses nothing."""
+class _Cap:
+    def __init__(self, fps: float | None) -> None:
+        self._interval = 1 / fps if fps else 0.0
+        self._due = -math.inf
 
-    def __init__(self, name: str, frames: Iterator[Frame]) -> None:
-        self.error: InputError | None = None
-        self._frames = frames
-        first = next(frames, None)
-        if first is None:
-            raise InputError(f"the source of input '{name}' is empty, or was used up")
-        self._current = first
-        self._next = self._read()
-
-    def at(self, time: float) -> Any:
-        while self._next is not None and self._next.time - time <= time - self._current.time:
-            self._current, self._next = self._next, self._read()
-        return self._current.value
-
-    def _read(self) -> Frame | None:
-        try:
-            return next(self._frames, None)
-        except InputError as error:
-            self.error = error
-            return None
+    def admits(self, time: float) -> bool:
+        if self._interval and time < self._due - _EARLY * self._interval:
+            return False
+        is_on_time = time - self._due < self._interval
+        self._due = (self._due if is_on_time else time) + self._interval
+        return True
 
 
 def join_sources(sources: Mapping[str, Sequence[Source]]) -> list[Stream]:
@@ -74,26 +113,50 @@ def join_sources(sources: Mapping[str, Sequence[Source]]) -> list[Stream]:
         raise InputError(
             f"the inputs' sources do not pair up: {counts}", "give each as many, or just one"
         )
-    return [
+    streams = [
         Stream({name: found[index % len(found)] for name, found in sources.items()})
         for index in range(count)
     ]
+    names = Counter(stream.leader.name for stream in streams)
+    for name in (stream.leader.name for stream in streams if stream.is_concurrent):
+        if names[name] > 1:
+            fix = "give each its own, as in {uri: ..., name: north}"
+            raise InputError(f"{names[name]} streams are named {show(name)}", fix)
+    return streams
 
 
 def given_sources(given: Any, kinds: Mapping[str, type]) -> dict[str, Sequence[Source]]:
     """The sources that a caller gave: for the first input, or in a mapping by input."""
     if given is None:
         return {}
-    by_input = given if isinstance(given, Mapping) else {next(iter(kinds), ""): given}
+    is_by_input = isinstance(given, Mapping) and ("uri" in kinds or not _has_uri(given))
+    by_input = given if is_by_input else {next(iter(kinds), ""): given}
     for name in by_input.keys() - kinds.keys():
         raise InputError(f"the graph has no input {show(name)}", suggest(name, kinds, "inputs"))
     return {name: _sources(source, kinds[name]) for name, source in by_input.items()}
 
 
 def _sources(given: Any, kind: type) -> Sequence[Source]:
-    paths = given if isinstance(given, list | tuple) and given else [given]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
-        return [source for path in paths for source in find_sources(Endpoint(os.fspath(path)))]
+    named = given if isinstance(given, list | tuple) and given else [given]
+    if all(
+        isinstance(one, str | os.PathLike | Feed) or (kind is not dict and _has_uri(one))
+        for one in named
+    ):
+        return [source for one in named for source in _find(one, kind)]
     if is_one_value(given, kind) or not isinstance(given, Iterable):
         return [IterableSource([given], kind)]
     return [IterableSource(given, kind)]
+
+
+def _has_uri(given: Any) -> bool:
+    return isinstance(given, Mapping) and isinstance(given.get("uri"), str | os.PathLike)
+
+
+def _find(given: Any, kind: type) -> Sequence[Source]:
+    if isinstance(given, Feed):
+        if kind not in (given._kind, object):
+            fix = "make it with vx.Feed(kind=...)"
+            raise Mismatch(f"a feed of {kind_name(kind)}", f"one of {kind_name(given._kind)}", fix)
+        return [given._source]
+    options = dict(given) if isinstance(given, Mapping) else {"uri": given}
+    return find_sources(Endpoint(os.fspath(options.pop("uri")), options))

@@ -103,6 +103,7 @@ def _fingerprint(graph: Graph) -> str:
             node.each,
             node.when,
             node.every,
+            node.on_error,
             node.provider,
         )
         for node in all_nodes(graph)

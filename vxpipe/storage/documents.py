@@ -44,6 +44,7 @@ class NodeDocument(_Document):
     each: dict[str, Any] = {}
     when: str | None = None
     every: Any = None
+    on_error: str | None = None
     provider: Any = None
     attrs: Any = {}
     at: tuple[str, int] | None = None

@@ -96,7 +96,7 @@ class JsonReader:
         op = self._op(written)
         inputs: dict[int | str, str] = {i: v for i, v in enumerate(written.inputs) if v is not None}
         inputs.update(written.ports.items())
-        node = Node(name, op.name, op, inputs, {}, when=written.when)
+        node = Node(name, op.name, op, inputs, {}, when=written.when, on_error=written.on_error)
         node.location = written.at and Location(*written.at)
         node.each, node.provider = self._decode([written.each, written.provider], graph)
         if node.each and not isinstance(node.each.get("of"), str):

@@ -45,6 +45,8 @@ class _Writer:
             )
             for name, declared in graph.inputs.items()
         }
+        for source in (one for declared in graph.inputs.values() for one in declared.sources):
+            _check_stream_params(graph, source)
         outputs = {
             name: documents.OutputDocument(
                 value=out.value, sinks=list(map(self._endpoint, out.sinks))
@@ -84,13 +86,14 @@ class _Writer:
             ports={key: value for key, value in inputs.items() if isinstance(key, str)},
             params=self._values(given, subject),
             when=node.when,
+            on_error=node.on_error,
             **self._values(control | {"attrs": node.attrs}, subject),
             at=(node.location.file, node.location.line) if node.location else None,
         )
 
     def _endpoint(self, endpoint: Endpoint) -> documents.EndpointDocument:
         settings = {"uri": endpoint.uri, "options": endpoint.options}
-        if endpoint.error is not None:  # an unset variable, say: keep it as it was written
+        if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
             written: Any = endpoint.uri
             options = dict(written) if isinstance(written, dict) else {"uri": written}
             options = {key: _as_template(value) for key, value in options.items()}
@@ -102,6 +105,17 @@ class _Writer:
             return encode(values, self._name_file)
         except Error as error:
             raise Error(f"{subject}: {error.message}", error.fix) from None
+
+
+def _check_stream_params(graph: Graph, source: Endpoint) -> None:
+    params = source.options.get("params")
+    for name in params if isinstance(params, dict) else ():
+        node = graph.nodes.get(name.partition(".")[0])
+        if node and node.definition and node.definition.subgraph and "." in name:
+            raise Error(
+                f"a stream's params reach the included pipeline '{node.name}'",
+                "to store this graph, move the nodes that differ by stream into it",
+            )
 
 
 def _as_template(value: Any) -> Any:

@@ -187,4 +187,5 @@ def _group(scope: Scope, nesting: Nesting, members: Sequence[Node], outputs: Seq
         rewire(inner.nodes[node.name], given)
     inner.inputs = {name: Input(None, [], None) for name in given.values()}
     inner.outputs = {value: Output(value, [], None) for value in outputs}
-    return replace(nested_node(members[-1], nesting, inner, list(given)), attrs={}, provider=None)
+    group = nested_node(members[-1], nesting, inner, list(given))
+    return replace(group, attrs={}, provider=None, on_error=None)

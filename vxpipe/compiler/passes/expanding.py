@@ -69,6 +69,7 @@ def _inside(node: Node) -> tuple[Graph, list[str]]:
         inner = trace(BoundOp(op, params, [port for port, _ in pairs], op.outputs))
     for part in inner.nodes.values():
         part.provider = part.provider or node.provider
+        part.on_error = part.on_error or node.on_error
         part.location = node.location if op.composite else part.location
     for declared in inner.inputs.values():
         declared.kind = None  # verify has seen to that

@@ -106,7 +106,7 @@ def share_common(graph: Graph) -> None:
             rewire(node, moves)
             if not is_plain(node) or is_built_in(node, "copy"):
                 continue
-            wiring = node.definition, tuple(node.inputs.items()), repr(node.provider)
+            wiring = node.definition, tuple(node.inputs.items()), repr(node.provider), node.on_error
             rivals = alike.setdefault(wiring, [])
             rivals.append(node)
             # Parameters are compared only where there is a rival, as that takes validation.

@@ -1,1 +1,1 @@
-"""Writers for each file format, and the routing of results to them."""
+"""Where results go: files, servers and screens."""

@@ -1,11 +1,11 @@
-"""Which file format a sink's name asks for, and what that format can hold."""
+"""Which format a sink's name asks for, and what that format can hold."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal
+from pathlib import PurePath
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le
 
@@ -16,9 +16,7 @@ from vxpipe.data.types import is_kind
 from vxpipe.errors import Error, show, suggest
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.options import declare_options
-from vxpipe.media.sinks.arrays import ArrayWriter
-from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter
-from vxpipe.media.sinks.writer import Writer
+from vxpipe.media.urls import scheme_of
 
 STDOUT = ("-", "stdout")
 
@@ -39,15 +37,17 @@ class SinkFormat:
         return kind not in (Image, Pyramid) if self.kinds is None else is_kind(kind, self.kinds)
 
 
-JSON_LINES = SinkFormat("JSON lines", (".jsonl", ".ndjson"), None)
-CSV = SinkFormat("CSV", (".csv",), None)
+_ROLLING = declare_options(segment=Annotated[float, Ge(1)], keep=Annotated[int, Ge(1)])
+_ENCODING = declare_options(crf=Annotated[int, Ge(1), Le(51)], preset=_Preset)
+_QUEUED = declare_options(queue=Annotated[int, Ge(1)])
+
+JSON_LINES = SinkFormat("JSON lines", (".jsonl", ".ndjson"), None, _ROLLING)
+CSV = SinkFormat("CSV", (".csv",), None, _ROLLING)
 VIDEO = SinkFormat(
     "a video",
     (".mp4", ".mkv", ".mov"),
     (Image,),
-    declare_options(
-        crf=Annotated[int, Ge(1), Le(51)], preset=_Preset, fps=Annotated[float, Gt(0.01), Le(1000)]
-    ),
+    _ENCODING | _ROLLING | declare_options(fps=Annotated[float, Gt(0.01), Le(1000)]),
 )
 PICTURE = SinkFormat(
     "an image file",
@@ -56,38 +56,41 @@ PICTURE = SinkFormat(
     declare_options(quality=Annotated[int, Ge(1), Le(100)]),
 )
 ARRAY = SinkFormat("a NumPy file", (".npy",), (Tensor, Image, float))
-SINK_FORMATS = (JSON_LINES, CSV, VIDEO, PICTURE, ARRAY)
+MQTT = SinkFormat(
+    "an MQTT message",
+    (),
+    None,
+    _QUEUED | declare_options(qos=Annotated[int, Ge(0), Le(2)], retain=bool),
+)
+WEBHOOK = SinkFormat("a webhook", (), None, _QUEUED | declare_options(headers=dict[str, str]))
+PUBLISHED = SinkFormat("a video stream", (), (Image,), _ENCODING)
+PREVIEW = SinkFormat("the preview", (), (Image,))
+WINDOW = SinkFormat("a window", (), (Image,))
+SINK_FORMATS = (JSON_LINES, CSV, VIDEO, PICTURE, ARRAY, MQTT, WEBHOOK, PUBLISHED, PREVIEW, WINDOW)
+SINK_OPTIONS = {name: one for known in SINK_FORMATS for name, one in known.options.items()}
+
+_BY_NAME = dict.fromkeys(STDOUT, JSON_LINES) | {"preview": PREVIEW, "window": WINDOW}
+_BY_SCHEME = (
+    dict.fromkeys(["mqtt", "mqtts"], MQTT)
+    | dict.fromkeys(["http", "https"], WEBHOOK)
+    | dict.fromkeys(["rtsp", "rtsps", "rtmp", "rtmps"], PUBLISHED)
+)
 
 
 def sink_format(uri: str) -> SinkFormat:
-    if uri in STDOUT:
-        return JSON_LINES
+    if uri in _BY_NAME:
+        return _BY_NAME[uri]
     if "://" in uri:
-        raise Error(f"{show(uri, 200)} is a network sink, and those are not supported")
+        if (scheme := scheme_of(uri)) not in _BY_SCHEME:
+            fix = suggest(scheme, _BY_SCHEME, "kinds of URL")
+            raise Error(f"cannot write to {show(uri, 200)}", fix)
+        return _BY_SCHEME[scheme]
     by_suffix = {suffix: known for known in SINK_FORMATS for suffix in known.suffixes}
     suffix = PurePath(uri).suffix.lower()
     if suffix not in by_suffix:
         fix = suggest(suffix, by_suffix, "endings") if suffix == ".json" else ""
         raise Error(
             f"cannot tell a format from the name {show(uri, 200)}",
-            fix or f"end it with one of {', '.join(by_suffix)}, or write stdout",
+            fix or f"end it with one of {', '.join(by_suffix)}, or write stdout, preview or window",
         )
     return by_suffix[suffix]
-
-
-def open_writer(
-    kind: SinkFormat, path: Path | None, options: Mapping[str, Any], per_frame: bool
-) -> Writer:
-    if path is None or kind is JSON_LINES:
-        return JsonLinesWriter(path)
-    if kind is CSV:
-        return CsvWriter(path)
-    if kind is ARRAY:
-        return ArrayWriter(path, stacked=not per_frame)
-    if kind is PICTURE:
-        from vxpipe.media.sinks.pictures import PictureWriter
-
-        return PictureWriter(path, **options)
-    from vxpipe.media.sinks.video import VideoWriter
-
-    return VideoWriter(path, **options)

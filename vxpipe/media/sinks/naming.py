@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 import string
+from collections.abc import Callable
 from pathlib import Path, PurePath
 
 from vxpipe.errors import Error, show, suggest
+from vxpipe.media.urls import as_file_name
 
 _FIELDS = ("name", "stem", "frame")
 _MAX_FIELD_WIDTH = 255
@@ -41,7 +43,8 @@ class PathTemplate:
         self.per_source = bool(fields - {"frame"})
 
     def path(self, source: str, frame: int) -> Path:
-        values = {"name": source, "stem": PurePath(source).stem, "frame": frame}
+        name = as_file_name(source)
+        values = {"name": name, "stem": PurePath(name).stem, "frame": frame}
         filled = (
             text + ("" if field is None else format(values[field], spec or ""))
             for text, field, spec, _ in self._pieces
@@ -57,3 +60,9 @@ class PathTemplate:
             for end in range(start + 1, len(digits) + 1)
         }
         return any(self.path(source, frame) == path for frame in numbers)
+
+
+def fill_url(url: str, source: str, escape: Callable[[str], str]) -> str:
+    """A URL takes `{name}` and `{stem}`. Its other braces stay, as a password may hold some."""
+    name = as_file_name(source)
+    return url.replace("{name}", escape(name)).replace("{stem}", escape(PurePath(name).stem))

@@ -11,6 +11,7 @@ import cv2
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.errors import Error, Mismatch
+from vxpipe.media.sinks.records import append_whole
 from vxpipe.media.sinks.writer import Stamp
 
 _QUALITY_FLAGS = {
@@ -41,8 +42,13 @@ class PictureWriter:
         is_encoded, encoded = cv2.imencode(self._suffix, pixels, self._settings)
         if not is_encoded:
             raise Error(f"{self._suffix} cannot hold {image!r}")
-        self._path.write_bytes(encoded.data)
+        with self._path.open("wb", buffering=0) as file:
+            try:
+                append_whole(file, encoded.data)
+            except OSError:
+                self._path.unlink()
+                raise
         self._is_written = True
 
-    def close(self) -> None:
+    def close(self, is_hurried: bool) -> None:
         pass

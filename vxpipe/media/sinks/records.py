@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
@@ -21,19 +22,19 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class JsonLinesWriter:
-    """One object a frame, flushed at once, so that a reader only ever sees whole lines."""
+    """One object a frame, written at once, so that a reader only ever sees whole lines."""
 
     def __init__(self, path: Path | None) -> None:
-        self._file = None if path is None else _open_text(path)
+        self._file = None if path is None else path.open("wb", buffering=0)
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        # Escaped on stdout, whose encoding is not ours to choose.
-        line = json.dumps(stamp.record(values), ensure_ascii=self._file is None)
-        file = self._file or sys.stdout
-        file.write(line + "\n")
-        file.flush()
+        if self._file is None:  # escaped, as the encoding of stdout is not ours to choose
+            sys.stdout.write(json.dumps(stamp.record(values)) + "\n")
+            sys.stdout.flush()
+        else:
+            append_whole(self._file, json_line(stamp, values) + b"\n")
 
-    def close(self) -> None:
+    def close(self, is_hurried: bool) -> None:
         if self._file is not None:
             self._file.close()
 
@@ -41,30 +42,50 @@ class JsonLinesWriter:
 class CsvWriter:
     """One row for each detection, class, event or other value."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = _open_text(path)
-        self._rows: csv.DictWriter[str] | None = None
+    def __init__(self, path: Path, has_clock: bool) -> None:
+        self._file = path.open("wb", buffering=0)
+        self._has_clock = has_clock
+        self._columns: list[str] = []
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        if self._rows is None:
-            columns = ["source", "frame", "time", "output", *_ROW_COLUMNS, "value"]
-            self._rows = csv.DictWriter(self._file, columns + ["held"] * (stamp.held is not None))
-            self._rows.writeheader()
+        text, is_first = io.StringIO(), not self._columns
+        if is_first:
+            self._columns = ["source", "frame", "time", "output", *_ROW_COLUMNS, "value"]
+            self._columns += ["held"] * (stamp.held is not None) + ["clock"] * self._has_clock
+        rows = csv.DictWriter(text, self._columns)
+        if is_first:
+            rows.writeheader()
         for name, value in values.items():
             head = stamp.record({}) | {"output": name}
             if stamp.held is not None:
                 head["held"] = json.dumps(name in stamp.held)
             for row in _rows(value):
-                self._rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
-        self._file.flush()
+                rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
+        append_whole(self._file, _encoded(text.getvalue()))
 
-    def close(self) -> None:
+    def close(self, is_hurried: bool) -> None:
         self._file.close()
 
 
-def _open_text(path: Path) -> TextIO:
+def json_line(stamp: Stamp, values: Mapping[str, Any]) -> bytes:
+    return _encoded(json.dumps(stamp.record(values), ensure_ascii=False))
+
+
+def append_whole(file: io.FileIO, data: bytes | memoryview) -> None:
+    """Write all of `data` or, on a full disk, none of it."""
+    view, written = memoryview(data).cast("B"), 0
+    try:
+        while written < len(view):
+            written += file.write(view[written:])
+    except OSError:
+        if written and file.seekable():
+            file.truncate(file.tell() - written)
+        raise
+
+
+def _encoded(text: str) -> bytes:
     # Bytes of a file name that are not Unicode come out as escapes, which JSON reads back.
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+    return text.encode(errors="backslashreplace")
 
 
 def _rows(value: Any) -> Iterator[dict[str, Any]]:

@@ -1,138 +1,117 @@
-"""H.264 video that browsers play, with the source's timestamps."""
+"""Video files with the source's timestamps, which play however the run ends."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+import os
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 
-from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, ColorSpace
 from vxpipe.data.image import Image
-from vxpipe.errors import Error
-from vxpipe.media.av_frames import plane_view
+from vxpipe.errors import Error, OutputError
+from vxpipe.inference.cache import writing
 from vxpipe.media.frame import DEFAULT_RATE, VideoTraits
+from vxpipe.media.sinks.encoder import Encoder
 from vxpipe.media.sinks.writer import Stamp
 
-# Matrix, primaries and transfer, as code points of ITU-T H.273.
-_TAGS = {"bt709": (1, 1, 1), "bt601": (6, 6, 6)}
-_LIMITED_RANGE = 1
-_BLACK = (16, 128, 128)
-_MIN_TICKS_PER_SECOND = 10_000
+# Half a second at a time reaches the disk, each piece with an index of its own.
+_MATROSKA = {"cluster_time_limit": "500", "flush_packets": "1"}
+_FRAGMENTED = {
+    "movflags": "empty_moov+delay_moov+default_base_moof+frag_keyframe",
+    "frag_duration": "500000",
+    "flush_packets": "1",
+}
 
 
 class VideoWriter:
-    """The first frame sets size and colour tags. Later streams follow the earlier ones in time."""
+    """Later streams follow the earlier ones in time."""
 
     def __init__(
-        self, path: Path, crf: int = 20, preset: str = "veryfast", fps: float | None = None
+        self, path: Path, *, is_segment: bool, fps: float | None = None, **settings: Any
     ) -> None:
         self._path = path
-        self._settings = {"crf": str(crf), "preset": preset}
+        self._is_mp4 = path.suffix.lower() != ".mkv"
+        self._is_segment = is_segment
+        self._settings = settings
         self._fps = None if fps is None else Fraction(fps).limit_denominator(1001)
-        self._encoder: _Encoder | None = None
-        self._stream_start = 0.0
-        self._end = 0.0
+        self._encoder: Encoder | None = None
+        self._stream: int | None = None
+        self._is_live = self._has_failed = False
+        self._offset = self._end = 0.0
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         image: Image = next(iter(values.values()))
-        traits, time = stamp.traits, stamp.time
-        if traits is None or self._fps:
-            rate = self._fps or Fraction(DEFAULT_RATE)
-            traits = VideoTraits(
-                1 / rate, rate, 1 / rate, traits.pixel_aspect if traits else Fraction(1)
-            )
-            time = float(stamp.frame / rate)
-        if stamp.frame == 0:
-            self._stream_start = self._end
-        time += self._stream_start
+        traits, time = stamp.traits or VideoTraits.steady(DEFAULT_RATE), stamp.time
+        if self._fps:
+            traits, time = VideoTraits.steady(self._fps, traits.pixel_aspect), self._end
+        elif stamp.stream != self._stream:
+            self._stream, starts_late = stamp.stream, self._is_segment or stamp.clock is not None
+            self._offset = self._end - time * starts_late
+        time += self._offset
         self._end = time + float(traits.duration)
-        try:
-            self._encoder = self._encoder or _Encoder(self._path, image, traits, self._settings)
+        with self._explained():
+            if self._encoder is None:
+                self._is_live = stamp.clock is not None
+                options = _FRAGMENTED if self._is_mp4 else _MATROSKA
+                file = av.open(f"file:{self._path}", "w", container_options=options)
+                self._encoder = Encoder(
+                    file, image, traits, is_live=self._is_live, **self._settings
+                )
             self._encoder.encode(image, time, self._end)
-        except av.FFmpegError as error:
-            raise Error(error.strerror or str(error)) from error
 
-    def close(self) -> None:
+    def close(self, is_hurried: bool) -> None:
+        if self._encoder is None:
+            return
         try:
-            if self._encoder is not None:
+            with self._explained():
                 self._encoder.close()
+        finally:
+            if self._is_mp4 and self._path.is_file():
+                if self._has_failed:
+                    _cut_after_last_fragment(self._path)
+                elif not (is_hurried or self._is_live):
+                    _move_index_to_front(self._path.resolve())
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except av.FFmpegError as error:
+            self._has_failed = True
+            if isinstance(error, OSError):
+                raise
             raise Error(error.strerror or str(error)) from error
 
 
-class _Encoder:
-    def __init__(
-        self, path: Path, first: Image, traits: VideoTraits, settings: dict[str, str]
-    ) -> None:
-        # A multiple of the source's clock keeps its times exact, and has room for other sources'.
-        ticks = traits.time_base.denominator
-        self._tick = Fraction(1, ticks * math.ceil(_MIN_TICKS_PER_SECOND / ticks))
-        self._last_pts = -1
-        self._durations: dict[int, int] = {}
-        self._size = first.size
-        is_601 = FORMATS[first.format].model == "yuv" and first.color_space == "bt601"
-        self._space: ColorSpace = "bt601" if is_601 else "bt709"
-
-        # With its index in front, an MP4 starts to play before it has fully arrived.
-        options = {} if path.suffix.lower() == ".mkv" else {"movflags": "+faststart"}
-        self._container = av.open(f"file:{path}", "w", container_options=options)
-        # B-frames make MP4 misstate the length of a video whose rate varies.
-        self._stream = self._container.add_stream("libx264", traits.rate, settings | {"bf": "0"})
-        self._stream.time_base = self._tick
-        codec = self._stream.codec_context
-        codec.time_base = self._tick
-        codec.pix_fmt = "yuv420p"
-        codec.width, codec.height = (side + side % 2 for side in first.size)
-        codec.sample_aspect_ratio = traits.pixel_aspect
-        codec.colorspace, codec.color_primaries, codec.color_trc = _TAGS[self._space]
-        codec.color_range = _LIMITED_RANGE
-        codec.thread_type = "FRAME"
-
-    def encode(self, image: Image, start: float, end: float) -> None:
-        image = image.convert("iyuv", color_space=self._space, color_range="limited")
-        frame = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
-        targets = [plane_view(plane, (plane.height, plane.width)) for plane in frame.planes]
-        if image.size == self._size:
-            _copy_padded(image, targets)
-        else:
-            _letterbox(image, targets)
-        frame.pts = self._last_pts = max(round(start / self._tick), self._last_pts + 1)
-        frame.time_base = self._tick
-        self._durations[frame.pts] = max(1, round((end - start) / self._tick))
-        self._mux(frame)
-
-    def close(self) -> None:
-        with self._container:
-            self._mux(None)
-
-    def _mux(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(frame):
-            # The last frame has no successor from which the muxer could tell its length.
-            packet.duration = self._durations.pop(packet.pts or 0, 0)
-            self._container.mux(packet)
+def _move_index_to_front(path: Path) -> None:
+    """One index is what editors expect, and seeks fastest. With no room for it, the file stays."""
+    with (
+        suppress(OutputError, av.FFmpegError),
+        writing(path) as draft,
+        av.open(f"file:{path}") as pieces,
+        av.open(f"file:{draft}", "w", container_options={"movflags": "faststart"}) as whole,
+    ):
+        stream = whole.add_stream_from_template(pieces.streams.video[0])
+        for packet in pieces.demux():
+            if packet.size:
+                packet.stream = stream
+                whole.mux(packet)
 
 
-def _copy_padded(image: Image, targets: list[Array]) -> None:
-    """4:2:0 needs even sides, so an odd picture's last row or column is repeated."""
-    for target, plane in zip(targets, image.planes, strict=True):
-        rows, columns = plane.shape
-        target[:rows, :columns] = plane
-        target[:rows, columns:] = plane[:, -1:]
-        target[rows:] = target[rows - 1]
-
-
-def _letterbox(image: Image, targets: list[Array]) -> None:
-    rows, columns = targets[1].shape  # laid out on the chroma grid, so that all planes line up
-    scale = min(columns / image.width, rows / image.height)
-    width, height = (max(1, round(side * scale)) for side in image.size)
-    left, top = (columns - width) // 2, (rows - height) // 2
-    for target, plane, black, step in zip(targets, image.planes, _BLACK, (2, 1, 1), strict=True):
-        target[...] = black
-        window = target[top * step : (top + height) * step, left * step : (left + width) * step]
-        window[...] = cv2.resize(plane, window.shape[::-1], interpolation=cv2.INTER_AREA)
+def _cut_after_last_fragment(path: Path) -> None:
+    """A full disk leaves part of one, on which players stop with an error."""
+    with path.open("r+b") as file:
+        length, position, whole = os.fstat(file.fileno()).st_size, 0, 0
+        while position + 8 <= length:
+            file.seek(position)
+            size, kind = struct.unpack(">I4s", file.read(8))
+            position += size
+            if size < 8 or position > length:
+                break
+            whole = whole if kind == b"moof" else position
+        file.truncate(whole)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from vxpipe.data.values import to_json
@@ -24,11 +25,18 @@ class Stamp:
     traits: VideoTraits | None = None
     held: tuple[str, ...] | None = None
     """The outputs that are carried over from an earlier frame. None if the graph has no gate."""
+    clock: float | None = None
+    """When a live frame arrived, in seconds since 1970."""
+    stream: int = 0
+    """Its stream's place in the run. Names need not differ."""
 
     def record(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """One line of JSON, as a dict."""
         check_record_names(values)
         head = {"source": self.source, "frame": self.frame, "time": round(self.time, 6)}
+        if self.clock is not None:
+            written = datetime.fromtimestamp(self.clock, UTC).isoformat(timespec="milliseconds")
+            head["clock"] = written.replace("+00:00", "Z")
         held = [name for name in self.held or () if name in values]
         line = head | {name: to_json(value) for name, value in values.items()}
         return line | {"held": held} if held else line
@@ -37,7 +45,8 @@ class Stamp:
 class Writer(Protocol):
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None: ...
 
-    def close(self) -> None: ...
+    def close(self, is_hurried: bool) -> None:
+        """In a hurry, it only leaves the file whole."""
 
 
 def check_record_names(values: Mapping[str, Any]) -> None:

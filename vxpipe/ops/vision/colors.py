@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import cv2
@@ -11,7 +10,7 @@ import numpy as np
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
 from vxpipe.data.cropping import reframed
-from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.formats import FORMATS, FULL_LEVELS, yuv_components
 from vxpipe.data.image import Image
 from vxpipe.data.types import ImageType
 from vxpipe.errors import Mismatch
@@ -64,16 +63,11 @@ def color_convert(input: Image, *, to: Literal["u8", _Colored] = "rgb") -> Image
 def _luma(image: Image) -> Array:
     if FORMATS[image.format].model == "yuv":
         luma = yuv_components(image.format, image.planes)[0]
-        return luma if image.color_range == "full" else cv2.LUT(luma, _full_range())
+        return luma if image.color_range == "full" else cv2.LUT(luma, FULL_LEVELS)
     weights = dict(zip("rgba", color.rgb_to_yuv((image.color_space, "full"))[0], strict=True))
     # With three rows OpenCV takes a path that is several times as quick as that for one.
     matrix = np.array([[weights[name] for name in channel_names(image.format)]] * 3)
     return cv2.extractChannel(cv2.transform(plane(image), matrix), 0)
-
-
-@cache
-def _full_range() -> Array:
-    return ((np.arange(256) - 16) * 255 / 219).round().clip(0, 255).astype(np.uint8)
 
 
 def _floored_mean(samples: Array, step: tuple[int, int]) -> Array:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import fmean
 from xml.etree import ElementTree
 
-from vxpipe.compiler.outline import Entry
+from vxpipe.graph.outline import Entry
 
 _LETTER, _LINE, _PADDING, _GAP, _DROP = 7.3, 17, 10, 24, 40
 _MAX_LINES = 24

@@ -1,0 +1,48 @@
+"""A source's `params`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from vxpipe.config.scalars import as_numbers, plain
+from vxpipe.config.values import interpret
+from vxpipe.errors import Error, GraphError, show
+from vxpipe.graph.graph import Endpoint, Graph
+from vxpipe.runtime.changes import differences
+
+
+def settle_stream_params(graph: Graph) -> None:
+    """Restate them by `node.parameter`, which holds in a bundle too, where params are gone."""
+    for declared in graph.inputs.values() if not graph._problems else ():
+        for index, source in enumerate(declared.sources):
+            if isinstance(source.options.get("params"), dict):
+                declared.sources[index] = _settled(graph, source)
+
+
+def _settled(graph: Graph, source: Endpoint) -> Endpoint:
+    assert graph._read_again is not None
+    written = source.options["params"]
+    settled: dict[str, Any] = {}
+    try:
+        if params := {key: value for key, value in written.items() if "." not in key}:
+            before, after = (graph._read_again(graph._params | more) for more in ({}, params))
+            for node, key, value in differences(before, after, params):
+                if key == "each":
+                    raise Error(f"streams cannot differ in the `each` of node '{node}'")
+                settled[f"{node}.{key}"] = value
+        for name, value in written.items():
+            node, dot, key = name.partition(".")
+            if dot and (op := graph._require_node(node).definition):
+                is_count = key == "every"
+                settled[name] = interpret(
+                    as_numbers(value) if is_count else value, op.params.get(key)
+                )
+    except Error as error:
+        first = error.problems[0] if isinstance(error, GraphError) else error
+        fault = Error(
+            f"the params of {show(source.options.get('name', source.uri))}: {first.message}",
+            first.fix,
+        )
+        return replace(source, options=plain(source.options), error=fault)
+    return replace(source, options=source.options | {"params": settled})

@@ -1,0 +1,103 @@
+"""Cameras that are plugged into this machine."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import av
+import av.device
+
+from vxpipe.errors import InputError, show
+from vxpipe.media.decoding import hardware
+from vxpipe.media.frame import DEFAULT_RATE
+from vxpipe.media.live.receiving import TIMEOUT, Opener, ReceivedSource
+from vxpipe.media.source import Intake
+
+_DRIVERS = {"win32": "dshow", "darwin": "avfoundation"}
+_COMPRESSED = ("mjpeg", "h264")
+_FFMPEG_NAMES = {"yuyv": "yuyv422", "uyvy": "uyvy422", "iyuv": "yuv420p", "u8": "gray"}
+
+
+class Camera(NamedTuple):
+    address: str
+    """As FFmpeg's driver wants it."""
+    description: str
+
+
+def find_cameras() -> dict[str, Camera]:
+    """By what follows `camera:`. On Linux that is the number of `/dev/videoN`."""
+    driver, devices = _driver(), []
+    with suppress(av.FFmpegError, ValueError):
+        listed = av.device.enumerate_input_devices(driver)
+        devices = [one for one in listed if "video" in (one.media_types or ["video"])]
+    if driver == "v4l2":
+        numbered = {one.name.removeprefix("/dev/video"): one for one in devices}
+        return {key: Camera(one.name, one.description) for key, one in sorted(numbered.items())}
+    return {
+        str(index): Camera(
+            f"video={one.name}" if driver == "dshow" else f"{index}:none", one.description
+        )
+        for index, one in enumerate(devices)
+    }
+
+
+class CameraSource(ReceivedSource):
+    def __init__(
+        self,
+        name: str,
+        intake: Intake,
+        number: str,
+        size: tuple[int, int] | None = None,
+        rate: float | None = None,
+        format: str | None = None,
+        timeout: float = TIMEOUT,
+        **decoding: Any,
+    ) -> None:
+        super().__init__(name, intake, timeout, **decoding)
+        self._address = _address(number)
+        driver = _driver()
+        if driver == "avfoundation":  # whose default is 29.97, which no built-in camera offers
+            rate = rate or DEFAULT_RATE
+        format_key = "vcodec" if format in _COMPRESSED else "pixel_format"
+        options = {
+            "video_size": size and f"{size[0]}x{size[1]}",
+            "framerate": rate and f"{rate:g}",
+            "input_format" if driver == "v4l2" else format_key: _FFMPEG_NAMES.get(
+                format or "", format
+            ),
+        }
+        self._options = {key: str(value) for key, value in options.items() if value}
+        if "vcodec" in self._options:  # a flag of the ffmpeg program, and no option of the driver
+            fix = "remove it: the camera compresses if `size` and `rate` need that"
+            raise InputError(f"`format: {format}` can be asked for on Linux only", fix)
+
+    def _attempt(self) -> AbstractContextManager[Opener]:
+        return nullcontext(
+            partial(
+                av.open,
+                self._address,
+                format=_driver(),
+                container_options=self._options,
+                hwaccel=hardware(self._hwaccel),
+            )
+        )
+
+
+def _driver() -> str:
+    return _DRIVERS.get(sys.platform, "v4l2")
+
+
+def _address(number: str) -> str:
+    if number.startswith("/") and _driver() == "v4l2":  # such as /dev/v4l/by-id/..., which stays
+        return number
+    cameras = find_cameras()
+    if number not in cameras:
+        listed = ", ".join(f"camera:{key} ({one.description})" for key, one in cameras.items())
+        fix = "plug one in, and check that you may use it: on Linux, join the group `video`"
+        raise InputError(
+            f"there is no {show(f'camera:{number}')}", f"there are {listed}" if listed else fix
+        )
+    return cameras[number].address

@@ -1,0 +1,143 @@
+"""One connection to a live stream: a thread takes packets as they come, and they wait here."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+import av
+
+from vxpipe.errors import InputError
+from vxpipe.media.decoding import failure, video_stream
+from vxpipe.media.frame import Arrival, Link
+
+_MAX_BYTES = 32 * 2**20
+_MAX_PACKETS = 2000
+_POLL_SECONDS = 0.05
+_RELEASE_SECONDS = 0.3
+
+
+class Lost(Exception):
+    """The connection is of no more use. The text says why."""
+
+
+class Connection:
+    """Reading apart from decoding gives true arrival times, and a wait that Ctrl-C can end.
+
+    FFmpeg's own timeout is not enough: a camera may go on sending sound or keep-alives, or a
+    driver may block. A thread that is stuck there is left behind, to end when FFmpeg returns.
+    """
+
+    stream: av.VideoStream
+    container: av.container.InputContainer
+
+    def __init__(
+        self, open_it: Callable[[], av.container.InputContainer], link: Link, timeout: float
+    ) -> None:
+        self._open_it = open_it
+        self._link = link
+        self._timeout = timeout
+        self._packets: deque[tuple[av.Packet[Any], Arrival]] = deque()
+        self._bytes = 0
+        self._changed = threading.Condition()
+        self._is_open = self._is_over = self._is_closed = False
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._receive, name="vxpipe-receiver", daemon=True)
+
+    def open(self) -> bool:
+        """False if the run was stopped meanwhile."""
+        self._thread.start()
+        with self._changed:
+            # Twice the time, so that FFmpeg's timeout comes first and its thread ends.
+            return self._wait(lambda: self._is_open, 2 * self._timeout)
+
+    def packets(self, max_lag: float | None) -> Iterator[tuple[av.Packet[Any], Arrival]]:
+        """Until the stream ends. After `max_lag` seconds in line, packets may be skipped."""
+        while True:
+            with self._changed:
+                if not self._wait(lambda: bool(self._packets), self._timeout):
+                    return
+                if max_lag is not None and perf_counter() - self._packets[0][1].counter > max_lag:
+                    self._skip_to_last_keyframe()
+                taken = self._take()
+                self._changed.notify()
+            yield taken
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._packets.clear()
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join(_RELEASE_SECONDS)
+
+    def _wait(self, is_ready: Callable[[], bool], seconds: float) -> bool:
+        deadline = perf_counter() + seconds
+        while not self._link.stopping.is_set():
+            if is_ready():
+                return True
+            if self._error is not None:
+                raise self._error
+            if self._is_over:
+                break
+            if perf_counter() > deadline:
+                raise Lost(f"no video for {seconds:g} s")
+            self._changed.wait(_POLL_SECONDS)
+        return False
+
+    def _take(self) -> tuple[av.Packet[Any], Arrival]:
+        self._bytes -= self._packets[0][0].size
+        return self._packets.popleft()
+
+    def _skip_to_last_keyframe(self) -> None:
+        """The decoder cannot keep up, and only a keyframe lets it start afresh."""
+        keys = (index for index, (packet, _) in enumerate(self._packets) if packet.is_keyframe)
+        for _ in range(max(keys, default=0)):
+            self._take()
+            self._link.dropped += 1
+
+    def _receive(self) -> None:
+        container, error = None, None
+        try:
+            self.container = container = self._open_it()
+            self.stream = video_stream(container, "it")
+            with self._changed:
+                self._is_open = True
+                self._changed.notify()
+            for packet in container.demux():
+                is_video = packet.size and packet.stream.index == self.stream.index
+                if self._is_closed or (is_video and not self._put(packet)):
+                    break
+        except av.FFmpegError as cause:
+            error = Lost(failure(cause, self._timeout))
+        except InputError as cause:
+            error = Lost("; ".join(filter(None, [cause.message, cause.fix])))
+        except Exception as cause:
+            error = Lost(str(cause))
+        with self._changed:
+            self._error, self._is_over = error, True
+            self._changed.notify()
+            # The decoder belongs to the container, and is in use until then.
+            self._changed.wait_for(lambda: self._is_closed)
+        self._error = None
+        if container is not None:
+            with suppress(av.FFmpegError):
+                container.close()
+
+    def _put(self, packet: av.Packet[Any]) -> bool:
+        arrival = Arrival.now()
+        with self._changed:
+            self._changed.wait_for(
+                lambda: (
+                    self._is_closed
+                    or (self._bytes < _MAX_BYTES and len(self._packets) < _MAX_PACKETS)
+                )
+            )
+            self._packets.append((packet, arrival))
+            self._bytes += packet.size
+            self._changed.notify()
+            return not self._is_closed

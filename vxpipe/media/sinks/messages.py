@@ -1,0 +1,171 @@
+"""JSON lines as MQTT messages and webhooks."""
+
+from __future__ import annotations
+
+import base64
+import http.client
+import re
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import SplitResult, quote, unquote
+
+from vxpipe.data.counts import Events
+from vxpipe.errors import Error, show
+from vxpipe.graph.graph import Endpoint
+from vxpipe.media.sinks.formats import MQTT, SinkFormat
+from vxpipe.media.sinks.naming import fill_url
+from vxpipe.media.sinks.outbox import TIMEOUT, Outbox, Refused, Undelivered
+from vxpipe.media.sinks.records import json_line
+from vxpipe.media.sinks.sink import Deliveries, Run, Sink
+from vxpipe.media.sinks.writer import Stamp
+from vxpipe.media.urls import split_url
+
+if TYPE_CHECKING:
+    from paho.mqtt.client import Client
+
+_QUEUE = 10_000
+_WORTH_RETRYING = (408, 429)
+
+
+class _Message(NamedTuple):
+    source: str
+    body: bytes
+
+
+class MessageSink(Sink):
+    """With events among its outputs, it sends only the frames on which something happened."""
+
+    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
+        super().__init__(endpoint, format)
+        self._size = self.options.pop("queue", _QUEUE)
+        courier = _Mqtt if format is MQTT else _Webhook
+        self._courier = courier(split_url(endpoint.uri), **self.options)
+        self._outbox: Outbox[_Message] | None = None
+
+    @property
+    def deliveries(self) -> Deliveries | None:
+        return self._outbox.deliveries if self._outbox else None
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self._outbox = Outbox(self.label, self._courier, self._size, retries=True)
+
+    def close(self) -> None:
+        if self._outbox:
+            self._outbox.close(self._run)
+
+    def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
+        events = [value for value in values.values() if isinstance(value, Events)]
+        if self._outbox and (any(events) or not events):
+            self._outbox.put(_Message(stamp.source, json_line(stamp, values)))
+
+
+class _Mqtt:
+    def __init__(self, url: SplitResult, qos: int = 1, retain: bool = False) -> None:
+        self._url, self._qos, self._retain = url, qos, retain
+        self._topic = url.path.removeprefix("/")
+        if not self._topic or "+" in self._topic or url.query or url.fragment:
+            fix = "write it as in mqtt://broker/doors/{name}, without +, # or ?"
+            raise Error(f"{show(url.geturl(), 200)} names no topic to publish to", fix)
+        self._client: Client | None = None
+
+    def connect(self) -> None:
+        from paho.mqtt.client import Client
+        from paho.mqtt.enums import CallbackAPIVersion
+
+        self.close()
+        url, answered, answers = self._url, threading.Event(), []
+
+        def on_connect(client: Client, data: Any, flags: Any, reason: Any, extra: Any) -> None:
+            answers.append(reason)
+            answered.set()
+
+        # The outbox does the retrying, so that there is one queue, and it is bounded.
+        client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        client.on_connect, client.connect_timeout = on_connect, TIMEOUT
+        if url.username:
+            client.username_pw_set(unquote(url.username), unquote(url.password or ""))
+        if is_secure := url.scheme == "mqtts":
+            client.tls_set()
+        try:
+            client.connect(url.hostname or "", url.port or (8883 if is_secure else 1883))
+        except OSError as error:
+            raise Undelivered(error.strerror or error) from None
+        self._client = client
+        client.loop_start()
+        if not answered.wait(TIMEOUT) or answers[0].is_failure:
+            self.close()
+            raise Undelivered(answers[0] if answers else f"no answer for {TIMEOUT:g} s")
+
+    def send(self, item: _Message) -> None:
+        if not (self._client and self._client.is_connected()):
+            self.connect()
+        topic = unquote(fill_url(self._topic, item.source, _topic_level), errors="replace")
+        try:
+            if client := self._client:
+                receipt = client.publish(topic, item.body, self._qos, self._retain)
+                with suppress(RuntimeError):  # the connection was lost
+                    receipt.wait_for_publish(TIMEOUT)
+                    if receipt.is_published():
+                        return
+        except ValueError as error:
+            raise Refused(error) from None
+        self.close()
+        raise Undelivered("the broker did not confirm a message")
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            client.disconnect()  # which also ends its thread
+
+
+class _Webhook:
+    def __init__(self, url: SplitResult, headers: Mapping[str, str] | None = None) -> None:
+        self._headers = {"Content-Type": "application/json", **(headers or {})}
+        for name, value in self._headers.items():
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+                raise Error(f"the header {show(name)} holds what HTTP cannot", "keep it to ASCII")
+        if url.username:
+            pair = f"{unquote(url.username)}:{unquote(url.password or '')}".encode()
+            self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+        self._origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        self._target = url._replace(scheme="", netloc="", fragment="").geturl()
+        self._opener = urllib.request.build_opener(_NoRedirects)
+
+    def connect(self) -> None:
+        pass
+
+    def send(self, item: _Message) -> None:
+        target = quote(fill_url(self._target, item.source, _escaped), "%/?&=:@+,;")
+        request = urllib.request.Request(self._origin + target, item.body, self._headers)
+        try:
+            self._opener.open(request, timeout=TIMEOUT).close()
+        except urllib.error.HTTPError as error:
+            error.close()
+            is_passing = error.code >= 500 or error.code in _WORTH_RETRYING
+            raise (Undelivered if is_passing else Refused)(f"it answered {error.code}") from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            raise Undelivered(getattr(cause, "strerror", None) or cause) from None
+
+    def close(self) -> None:
+        pass
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Following one would drop the body, and hand the headers' secrets to another host."""
+
+    def redirect_request(self, *arguments: Any) -> None:
+        return None
+
+
+_escaped = partial(quote, safe="", errors="replace")
+
+
+def _topic_level(name: str) -> str:
+    return _escaped(re.sub(r"[+#/\0]", "_", name))

@@ -1,0 +1,118 @@
+"""Sends each stream's pictures to an RTSP or RTMP server."""
+
+from __future__ import annotations
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+from vxpipe.data.image import Image
+from vxpipe.errors import Error
+from vxpipe.graph.graph import Endpoint
+from vxpipe.media.frame import DEFAULT_RATE, VideoTraits
+from vxpipe.media.sinks.formats import SinkFormat
+from vxpipe.media.sinks.naming import fill_url
+from vxpipe.media.sinks.outbox import Outbox, Undelivered
+from vxpipe.media.sinks.sink import Deliveries, Sink
+from vxpipe.media.sinks.writer import Stamp
+from vxpipe.media.source import Source
+from vxpipe.media.urls import split_url
+
+_QUEUE = 8
+
+_Picture: TypeAlias = tuple[Image, Stamp]
+
+
+class PublishingSink(Sink):
+    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
+        super().__init__(endpoint, format)
+        self._url = split_url(endpoint.uri).geturl()
+        self._outboxes: dict[int, Outbox[_Picture]] = {}
+        self._closed = Deliveries(0, 0, 0, "")
+
+    @property
+    def deliveries(self) -> Deliveries:
+        each = [self._closed, *(outbox.deliveries for outbox in list(self._outboxes.values()))]
+        sent, lost, waiting, faults = zip(*each, strict=True)
+        return Deliveries(sum(sent), sum(lost), sum(waiting), max(faults))
+
+    def check(self, sources: Sequence[Source]) -> None:
+        urls = {self._url_for(source.name) for source in sources}
+        if len(urls) < len(sources) and any(source.is_concurrent for source in sources):
+            raise Error(
+                f"streams that run at the same time cannot share {self.label}", "put {name} in it"
+            )
+
+    def end(self, stream: int) -> None:
+        if outbox := self._outboxes.get(stream):
+            outbox.close(self._run)
+            before, (sent, lost, _, fault) = self._closed, self._outboxes.pop(stream).deliveries
+            self._closed = Deliveries(before.sent + sent, before.lost + lost, 0, fault)
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for stream in list(self._outboxes):
+                stack.callback(self.end, stream)
+
+    def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
+        image: Image = next(iter(values.values()))
+        if stamp.stream not in self._outboxes:
+            image.convert("iyuv")  # a format that cannot be encoded is the run's error
+            url = self._url_for(stamp.source)
+            label = fill_url(self.label, stamp.source, str)
+            courier = _Publisher(url, self.options)
+            self._outboxes[stamp.stream] = Outbox(label, courier, _QUEUE, retries=False)
+        self._outboxes[stamp.stream].put((image, stamp))
+
+    def _url_for(self, source: str) -> str:
+        return fill_url(self._url, source, partial(quote, safe="", errors="replace"))
+
+
+class _Publisher:
+    """In a process of its own, since PyAV holds the GIL while it waits for a server's greeting."""
+
+    def __init__(self, url: str, settings: Mapping[str, Any]) -> None:
+        self._greeting = url, dict(settings)
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def connect(self) -> None:
+        command = [sys.executable, "-P", "-m", "vxpipe.media.sinks.publisher"]
+        pipes: Any = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+        try:
+            # In a session of its own, so that Ctrl-C is ours to handle.
+            self._child = subprocess.Popen(command, start_new_session=True, **pipes)
+        except OSError as error:
+            raise Undelivered(f"cannot start an encoder: {error.strerror}") from None
+        self._ask(self._greeting)  # through the pipe, as any user may read a command line
+
+    def send(self, item: _Picture) -> None:
+        if self._child is None:
+            self.connect()
+        image, stamp = item
+        traits = stamp.traits or VideoTraits.steady(DEFAULT_RATE)
+        self._ask((image.planes, image.format, image._tags, stamp.time, traits))
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child is not None:
+            with suppress(OSError), child:
+                child.kill()
+
+    def _ask(self, message: object) -> None:
+        child = self._child
+        try:
+            if not (child and child.stdin and child.stdout):
+                raise EOFError
+            pickle.dump(message, child.stdin, protocol=5)
+            child.stdin.flush()
+            fault = pickle.load(child.stdout)
+        except (OSError, ValueError, EOFError):
+            self.close()
+            fault = "its encoder has ended"
+        if fault:
+            raise Undelivered(fault)

@@ -1,0 +1,46 @@
+"""What every source is, and the options that say how its frames are taken in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from vxpipe.media.frame import Frame, Link
+
+Overload: TypeAlias = Literal["latest", "block"]
+
+
+@dataclass(frozen=True)
+class Intake:
+    overload: Overload | None = None
+    """None drops live frames and waits with others."""
+    fps: float | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Source(ABC):
+    """One stream of frames."""
+
+    name: str
+    intake: Intake = Intake()
+    path: Path | None = None
+    is_still: bool = False
+    is_concurrent: bool = False
+    """It may never end, so it runs beside the other streams instead of in its turn."""
+    is_live: bool = False
+    """Its frames come whether or not anyone is ready for them."""
+
+    @property
+    def may_drop(self) -> bool:
+        return self.intake.overload == "latest" or (self.is_live and not self.intake.overload)
+
+    @abstractmethod
+    def frames(self, link: Link) -> Generator[Frame]:
+        """Ends soon after `link.stopping` is set. Raises `InputError`, perhaps after some."""
+
+    def count(self) -> int | None:
+        """About how many frames there are, if that is cheap to learn."""
+        return None

@@ -1,0 +1,152 @@
+"""Counts what happens to frames, in memory that does not grow with the length of a run."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+from vxpipe.media.frame import Link
+from vxpipe.media.sinks.sink import Sink
+from vxpipe.monitoring.stats import NodeStats, SinkStats, Stats, StreamStats
+
+_WINDOW_SECONDS = 5.0
+_WINDOW_FRAMES = 100
+_RESTING_STREAMS = 100
+
+
+@dataclass
+class Counts:
+    frames: int = 0
+    dropped: int = 0
+    skipped: int = 0
+    abandoned: int = 0
+    reconnects: int = 0
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+class Meter:
+    """One pipeline's. Any thread may use it."""
+
+    def __init__(self) -> None:
+        # Re-entrant, since a finalizer may end a stream at any point of any thread.
+        self._lock = threading.RLock()
+        self._running: dict[StreamMeter, None] = {}
+        self._resting: dict[str, StreamMeter] = {}
+        """Those that have ended, or are fed by calls. The longest unused is first."""
+        self._forgotten = Counts()
+        self._seconds: dict[str, float] = {}
+        self._runs: Counter[str] = Counter()
+        self._errors: Counter[str] = Counter()
+        self._sinks: dict[str, Sink] = {}
+
+    def begin(self, name: str, link: Link) -> StreamMeter:
+        stream = StreamMeter(self, name, link)
+        with self._lock:
+            self._running[stream] = None
+        return stream
+
+    def count_call(self, name: str, spans: Iterable[Sequence[Any]], arrived: float) -> None:
+        with self._lock:
+            stream = self._resting.pop(name, None) or StreamMeter(self, name, Link())
+            stream.count(spans, arrived)
+            self._rest(stream)
+
+    def watch(self, sinks: Iterable[Sink]) -> None:
+        with self._lock:
+            self._sinks |= {sink.label: sink for sink in sinks if not sink.format.suffixes}
+
+    def stats(self) -> Stats:
+        with self._lock:
+            streams = [*self._resting.values(), *self._running]
+            total = sum((stream.counts for stream in streams), self._forgotten)
+            sinks = {label: sink.deliveries for label, sink in self._sinks.items()}
+            return Stats(
+                frames=total.frames,
+                dropped=total.dropped,
+                skipped=total.skipped,
+                reconnects=total.reconnects,
+                streams={one.name: one.stats(one in self._running) for one in streams},
+                nodes={
+                    name: NodeStats(
+                        runs=self._runs[name],
+                        seconds=self._seconds.get(name, 0.0),
+                        errors=self._errors[name],
+                    )
+                    for name in {**self._seconds, **self._errors}
+                },
+                sinks={label: SinkStats(**one._asdict()) for label, one in sinks.items() if one},
+            )
+
+    def _rest(self, stream: StreamMeter) -> None:
+        is_full = len(self._resting) >= _RESTING_STREAMS and stream.name not in self._resting
+        if old := self._resting.pop(next(iter(self._resting)) if is_full else stream.name, None):
+            self._forgotten += old.counts
+        self._resting[stream.name] = stream
+
+
+class StreamMeter:
+    def __init__(self, whole: Meter, name: str, link: Link) -> None:
+        self.name = name
+        self._whole = whole
+        self._link = link
+        self._counts = Counts()
+        self._last = perf_counter()
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_WINDOW_FRAMES)
+
+    @property
+    def counts(self) -> Counts:
+        link, own = self._link, self._counts
+        return replace(own, dropped=own.dropped + link.dropped, reconnects=link.reconnects)
+
+    def count(self, spans: Iterable[Sequence[Any]], arrived: float) -> None:
+        """Each span starts with a step's name, its start and its length."""
+        seconds, runs = self._whole._seconds, self._whole._runs
+        with self._whole._lock:
+            self._counts.frames += 1
+            self._last = perf_counter()
+            self._recent.append((self._last, self._last - arrived))
+            for name, _, spent, _ in spans:
+                seconds[name] = seconds.get(name, 0.0) + spent
+                runs[name] += 1
+
+    def count_dropped(self) -> None:
+        with self._whole._lock:
+            self._counts.dropped += 1
+
+    def count_abandoned(self) -> None:
+        with self._whole._lock:
+            self._counts.abandoned += 1
+
+    def count_skipped(self, node: str) -> None:
+        with self._whole._lock:
+            self._counts.skipped += 1
+            self._whole._errors[node] += 1
+
+    def end(self) -> Counts:
+        with self._whole._lock:
+            del self._whole._running[self]
+            self._whole._rest(self)
+            return self.counts
+
+    def stats(self, is_running: bool) -> StreamStats:
+        now, counts = perf_counter(), self.counts
+        recent = [pair for pair in self._recent if now - pair[0] <= _WINDOW_SECONDS]
+        span = recent[-1][0] - recent[0][0] if recent else 0.0
+        return StreamStats(
+            frames=counts.frames,
+            dropped=counts.dropped,
+            skipped=counts.skipped,
+            reconnects=counts.reconnects,
+            fps=(len(recent) - 1) / span if span else 0.0,
+            latency=median(latency for _, latency in recent) if recent else 0.0,
+            idle=now - self._last,
+            is_running=is_running,
+            fault=self._link.fault,
+        )

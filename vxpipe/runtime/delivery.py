@@ -1,0 +1,80 @@
+"""Takes a flow's results to a job's sinks."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from time import perf_counter
+
+from vxpipe.errors import InputError
+from vxpipe.graph.program import Step
+from vxpipe.media.frame import DamagedInput
+from vxpipe.media.sinks.files import FileSink
+from vxpipe.media.sinks.sink import Run
+from vxpipe.runtime.flow import Ended, Flow
+from vxpipe.runtime.job import Job
+from vxpipe.runtime.result import Report
+from vxpipe.runtime.streams import Stream
+from vxpipe.runtime.trace import Span, Trace
+
+_log = logging.getLogger(__name__)
+
+
+def deliver(
+    flow: Flow,
+    job: Job,
+    steps: Sequence[Step],
+    providers: tuple[str, ...],
+    on_frame: Callable[[], None],
+    trace: Trace | None,
+) -> Report:
+    node_seconds = dict.fromkeys((step.name for step in steps), 0.0)
+    failures, start = [], perf_counter()
+    run = Run([stream.leader for stream in job.streams], job.protected, flow.stopping)
+    with ExitStack() as stack:
+        # Sinks close first, so that a node that hangs cannot cost the files their endings.
+        stack.callback(flow.close)
+        # And of those, files before servers, which may be slow.
+        for sink in sorted(job.sinks, key=lambda one: isinstance(one, FileSink)):
+            sink.start(run)
+            stack.callback(sink.close)
+        try:
+            for event in flow:
+                if isinstance(event, Ended):
+                    for sink in job.sinks:
+                        sink.end(event.stream)
+                    if event.error is not None:
+                        report_failure(event.error, job.streams)
+                        failures.append(event.error)
+                    continue
+                writing = perf_counter()
+                for sink in job.sinks:
+                    sink.write(event.stamp, event.outputs)
+                for span in event.spans:
+                    node_seconds[span.name] = node_seconds.get(span.name, 0) + span.seconds
+                if trace is not None:
+                    around = filter(None, [event.reading, Span.since(writing, "(write)")])
+                    trace.add(event.stamp, [*event.spans, *around])
+                on_frame()
+        except (KeyboardInterrupt, SystemExit):
+            flow.stopping.set()
+            raise
+    files = [sink for sink in job.sinks if isinstance(sink, FileSink) and sink.files_written]
+    deliveries = {sink.label: sink.deliveries for sink in job.sinks}
+    return Report(
+        seconds=perf_counter() - start,
+        providers=providers,
+        node_seconds=node_seconds,
+        files={sink.label: sink.files_written for sink in files},
+        failures=tuple(failures),
+        sent={label: one.sent for label, one in deliveries.items() if one},
+        lost={label: one.lost for label, one in deliveries.items() if one},
+        **vars(flow.counts),
+    )
+
+
+def report_failure(error: InputError, streams: Sequence[Stream]) -> None:
+    if len(streams) == 1 and not isinstance(error, DamagedInput):
+        raise error
+    _log.warning("%s", error.message)

@@ -1,0 +1,89 @@
+"""Makes the plans of one pipeline, and makes them anew when its parameters change."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from vxpipe.errors import Error
+from vxpipe.graph.bound import comparable
+from vxpipe.graph.graph import Graph
+from vxpipe.inference.cores import usable_cores
+from vxpipe.inference.provider import parse_provider
+from vxpipe.runtime.changes import with_changes
+from vxpipe.runtime.compilation import Compilation, Compiler
+from vxpipe.runtime.plan import Plan, Watch
+from vxpipe.runtime.result import Result
+from vxpipe.runtime.sessions import Sessions
+from vxpipe.runtime.streams import Stream
+
+
+class Planner:
+    """A stream with params of its own has its own plan. All plans share their models' sessions."""
+
+    def __init__(self, graph: Graph, compiler: Compiler, provider: Any) -> None:
+        self._compiler = compiler
+        self._provider = provider
+        self.compilation = Compilation(graph, compiler)
+        self.sessions = Sessions(parse_provider(provider))
+        self._variants: dict[str, tuple[Mapping[str, Any], Compilation]] = {}
+        self._plans: dict[tuple[object, ...], Plan] = {}
+        self._watches: list[Watch] = []
+        self._changing = threading.RLock()
+
+    def plan(self, outputs: Mapping[str, str], workers: int, stream: Stream | None = None) -> Plan:
+        key = workers, stream.variant if stream else "", *outputs.items()
+        with self._changing:
+            if key not in self._plans:
+                compilation = self._variant(stream.params if stream else {})
+                self._plans[key] = self._new_plan(compilation, outputs, workers)
+            return self._plans[key]
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        with self._changing:
+            changed = self._compiled(self.compilation.graph, changes)
+            variants = {
+                key: (params, self._compiled(changed.graph, params))
+                for key, (params, _) in self._variants.items()
+            }
+            self.compilation, self._variants, self._plans = changed, variants, {}
+
+    def watch(self, node: str, callback: Callable[[Result], object]) -> None:
+        with self._changing:
+            values = self.compilation.program.values.items()
+            slots = {name: slot for name, slot in values if name.partition(".")[0] == node}
+            self._watches, self._plans = [*self._watches, Watch(node, callback, slots)], {}
+
+    def close(self) -> None:
+        self._plans = {}
+        self.sessions.close()
+
+    def _variant(self, params: Mapping[str, Any]) -> Compilation:
+        if not params:
+            return self.compilation
+        if (key := comparable(params)) not in self._variants:
+            self._variants[key] = params, self._compiled(self.compilation.graph, params)
+        return self._variants[key][1]
+
+    def _compiled(self, graph: Graph, changes: Mapping[str, Any]) -> Compilation:
+        changed = Compilation(with_changes(graph, changes), self._compiler)
+        if changed.program.values != self.compilation.program.values:
+            raise Error("that would change which steps a node has", "compile the graph again")
+        return changed
+
+    def _new_plan(self, compilation: Compilation, outputs: Mapping[str, str], workers: int) -> Plan:
+        watched = [slot for watch in self._watches for slot in watch.slots.values()]
+        wanted = [*outputs.values(), *watched]
+        program = compilation.program_for(wanted, self._provider)
+
+        def moved(slots: Mapping[str, str]) -> dict[str, str]:
+            return {name: program.outputs[slot] for name, slot in slots.items()}
+
+        steps = program.steps_for(program.outputs[slot] for slot in wanted)
+        threads = max(1, usable_cores() // workers)
+        attached = self.sessions.attach(steps, program.types, threads, workers)
+        watches = [replace(watch, slots=moved(watch.slots)) for watch in self._watches]
+        on_error = compilation.graph._runtime.get("on_error") or "stop"
+        return Plan(attached, moved(outputs), watches, on_error)
