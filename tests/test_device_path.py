@@ -10,7 +10,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import boxes, canned_model, identity_model, load, means_model, noise, photo, pipeline
+from support import (
+    boxes,
+    canned_model,
+    identity_model,
+    load,
+    means_model,
+    node,
+    noise,
+    photo,
+    pipeline,
+    write,
+    write_model,
+)
 from test_detect import FRAME, OBJECTS, yolox_model
 from test_families import LAYOUTS, WIDE, model_of, ultralytics
 
@@ -180,8 +192,25 @@ def test_a_merged_model_is_made_once_and_follows_its_file(gpu):
         return said[1] == "True"
 
     assert [imports_onnx(), imports_onnx()] == [True, False]
+    write("means.jsonl", "")
+    assert not imports_onnx()
     os.utime("means.onnx", (1, 1))
     assert imports_onnx()
+
+
+def test_a_merged_model_follows_its_external_weights(gpu, runs):
+    ports = "float32", (1, 3, 8, 8)
+    saving = {"save_as_external_data": True, "size_threshold": 0, "location": "weights.bin"}
+    weights = {"w": np.zeros(1, np.float32)}
+    write_model("m.onnx", [node("Add", "x w", "y")], {"x": ports}, {"y": ports}, weights, **saving)
+    for weight in (1, 2):
+        np.float32(weight).tofile("weights.bin")
+        os.utime("weights.bin", (weight, weight))
+        pipe = pipeline(
+            lambda f: vx.ops.infer(vx.ops.image_to_tensor(f), model="m.onnx"), provider="cuda"
+        )
+        assert pipe(np.zeros((8, 8, 3), np.uint8))["out"].numpy().max() == weight
+        assert is_merged(runs[-1])
 
 
 @pytest.mark.parametrize(("optimize", "batch"), [(True, "n"), (False, "n"), (True, 4)])

@@ -15,6 +15,7 @@ from vxpipe.compiler.lowering.recipe import Recipe
 from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import cache_folder, store
+from vxpipe.inference.hub import external_data
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import runtime
 from vxpipe.inference.provider import Provider
@@ -46,7 +47,7 @@ def lowered_file(
         (_MAKING, source, [_stamps(model) for model in models]),
         (sorted(rewrites), _own_rewrites(), is_halved, probe, probe and runtime().__version__),
     )
-    folder = cache_folder() / "lowered" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+    folder = _place_for(key)
     path, record = folder / models[0].name, folder / "made"
     if not record.is_file() or (json.loads(record.read_bytes())["file"] and not path.is_file()):
         rewritten = _make(source, path, rewrites, is_halved, probe)
@@ -101,9 +102,26 @@ def _probe(provider: Provider) -> Provider | None:
         return None
 
 
-def _stamps(model: Model) -> list[tuple[int, int]]:
-    files = sorted(p for p in model.path.parent.iterdir() if p.name.startswith(model.path.stem))
-    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+def _place_for(key: object) -> Path:
+    return cache_folder() / "lowered" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+
+
+def _stamps(model: Model) -> list[Any]:
+    """Of its file and its external weights, whose names are kept as finding them takes onnx."""
+    record = _place_for((model.path, _stamp(model.path))).with_suffix(".json")
+    if not record.is_file():
+        store(record, json.dumps(sorted(external_data(model.path))).encode())
+    names = model.name, *json.loads(record.read_bytes())
+    return [_stamp(model.path.parent / name) for name in names]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """A retrained model has the same size, and some packagers give all files one mtime."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _own_rewrites() -> list[Any]:
