@@ -213,6 +213,37 @@ def test_a_merged_model_follows_its_external_weights(gpu, runs):
         assert is_merged(runs[-1])
 
 
+def test_a_rewritten_model_follows_the_constants_beside_its_rewrite():
+    ports = "float32", (1, 3, 8, 8)
+    write_model("m.onnx", [node("Softsign", "x", "y")], {"x": ports}, {"y": ports})
+    write(
+        "job.yaml",
+        """
+        plugins: [mine.py]
+        inputs: [frame]
+        nodes:
+          pixels: {op: image_to_tensor, in: frame}
+          out: {op: infer, in: pixels, model: m.onnx}
+        outputs: [out]
+        runtime: {provider: cpu, rewrites: [Softsign]}
+        """,
+    )
+    script = """if True:
+        import numpy as np, vxpipe as vx
+        print(vx.load("job.yaml")(np.zeros((8, 8, 3), np.uint8))["out"].numpy().max())
+    """
+    for bias in (1, 20):
+        write(
+            "mine.py",
+            f"""
+            import vxpipe as vx
+            BIAS = {bias}
+            vx.rewrite("Softsign")(lambda build, node: build.Add(node.inputs[0], BIAS))
+            """,
+        )
+        assert float(subprocess.check_output([sys.executable, "-c", script])) == bias
+
+
 @pytest.mark.parametrize(("optimize", "batch"), [(True, "n"), (False, "n"), (True, 4)])
 def test_frames_share_batches_of_few_sizes(gpu, runs, optimize, batch):
     model, frames = means_model(shape=(batch, 3, 8, 8)), noise(23)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from vxpipe.compiler.lowering.recipe import Recipe
 from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
-from vxpipe.inference.cache import cache_folder, store
+from vxpipe.inference.cache import cache_folder, file_digest, store
 from vxpipe.inference.hub import external_data
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import runtime
@@ -125,13 +126,20 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 def _own_rewrites() -> list[Any]:
-    """Users' rewrites by their code, so that editing one takes effect."""
+    """Users' rewrites by their code and its file, so that editing one takes effect."""
     return [
-        (one.name, one.since, one.until, _code(getattr(one.function, "__code__", one.origin)))
+        (one.name, one.since, one.until, _code(code), _source(code))
         for known in registry.rewrites.values()
         for one in known
         if not one.origin.startswith("vxpipe.")
+        for code in [getattr(one.function, "__code__", one.origin)]
     ]
+
+
+def _source(code: Any) -> str | None:
+    """The helpers and constants beside a rewrite are not in its code."""
+    path = Path(getattr(code, "co_filename", ""))
+    return file_digest(path) if os.path.isfile(path) else None
 
 
 def _code(code: Any) -> Any:
