@@ -233,6 +233,32 @@ def test_models_of_different_opsets_and_a_fixed_batch_become_one():
     np.testing.assert_allclose(arrays["b.scores"], result["b"].scores, atol=1e-3, strict=True)
 
 
+def resizing_pipeline(operator, opset, mode, scales):
+    nodes = [node(operator, "x s", "y", mode=mode)]
+    ports = {"x": ("float32", (1, 3, "h", "w"))}, {"y": ("float32", (1, 3, "i", "j"))}
+    model = onnx.load(write_model("m.onnx", nodes, *ports, {"s": np.float32([1, 1, *scales])}))
+    model.opset_import[0].version = opset
+    onnx.save(model, "m.onnx")
+    return pipeline(lambda frame: vx.ops.infer(vx.ops.image_to_tensor(frame), model="m.onnx"))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(
+    ("operator", "opset", "scales"),
+    [("Upsample", 9, (2, 2.7)), ("Resize", 10, (2, 2.7)), ("Resize", 10, (0.6, 0.35))],
+)
+def test_old_resizes_keep_their_meaning(operator, opset, mode, scales):
+    pipe = resizing_pipeline(operator, opset, mode, scales)
+    np.testing.assert_allclose(
+        exported(pipe)(photo())["out"], pipe(photo())["out"].numpy(), atol=1e-3
+    )
+
+
+def test_an_old_resize_that_has_no_new_form_is_refused():
+    with pytest.raises(vx.ModelError, match="both shrinks and enlarges"):
+        exported(resizing_pipeline("Resize", 10, "nearest", (2, 0.6)))
+
+
 def test_each_node_that_cannot_be_exported_is_named():
     yolox_model(), means_model()
     write("mine.py", "import vxpipe as vx\n@vx.op\ndef mine(image: vx.Image) -> vx.Image: ...")

@@ -26,7 +26,7 @@ from vxpipe.inference.session import Session
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_MAKING = 1
+_MAKING = 2
 """Part of each file's key. Raise it whenever the same recipe would come out differently."""
 
 

@@ -15,6 +15,8 @@ from vxpipe.errors import ModelError
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import plain_message, runtime
 
+_RESIZE_HAS_MODES = 11
+
 
 @dataclass
 class Preparer:
@@ -48,7 +50,26 @@ def at_opset(model: ir.Model, opset: int, name: str) -> ir.Model:
             f"{name} cannot be converted to opset {opset}: {plain_message(error)}",
             f"export it for opset {opset}",
         ) from None
-    return ir.from_proto(converted)
+    made = ir.from_proto(converted)
+    for node in made.graph.all_nodes() if opset_of(model) < _RESIZE_HAS_MODES else ():
+        if node.op_type == "Resize" and not node.domain:
+            _resize_as_before(node, name)
+    return made
+
+
+def _resize_as_before(node: ir.Node, name: str) -> None:
+    """Older converters leave it the new defaults, and none knows that `nearest` shrank upwards."""
+    given = node.inputs[2]
+    scales = None if given is None else ir.convenience.get_const_tensor(given)
+    factors = [1] if scales is None else scales.numpy().tolist()
+    shrinks = node.attributes.get_string("mode", "nearest") == "nearest" and min(factors) < 1
+    if shrinks and max(factors) > 1:
+        raise ModelError(
+            f"{name} cannot be converted, as a Resize in it both shrinks and enlarges",
+            f"export it for opset {_RESIZE_HAS_MODES} or later",
+        )
+    node.attributes.add(ir.AttrString("coordinate_transformation_mode", "asymmetric"))
+    node.attributes.add(ir.AttrString("nearest_mode", "ceil" if shrinks else "floor"))
 
 
 def serialised(model: ir.Model, name: str) -> bytes:
