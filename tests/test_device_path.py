@@ -104,6 +104,14 @@ def test_image_ops_before_a_model_go_with_it(gpu, runs, format):
     np.testing.assert_allclose(made, theirs(image)["out"].numpy(), atol=1)
 
 
+def test_an_embedding_may_stay_inside(gpu, runs):
+    model = means_model()
+    ours, theirs = both(lambda f: vx.ops.top_k(vx.ops.embed(f, model=model, scale=1)))
+    made = ours(photo())["out"]
+    assert is_merged(runs[-1])
+    np.testing.assert_allclose(made.scores, theirs(photo())["out"].scores, atol=0.01)
+
+
 def test_what_the_host_reads_stays_there(gpu):
     means_model()
     graph = load("""

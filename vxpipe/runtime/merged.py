@@ -219,7 +219,7 @@ class MergedModel:
                     tensors = [value for value in given if isinstance(value, Tensor)]
                     made = as_outputs([one[""] for one in own], tensors, params["model"])
                 case "vector":
-                    made = [Tensor(own[0][""][0])]
+                    made = [Tensor(own[0][""][0] if part.outputs[0] in fetched else own[0][""])]
                 case "top_k":
                     made = [_classes(own[0], given[0], params)]
                 case "decode_detections":
