@@ -139,6 +139,15 @@ def test_boxes_come_back_through_a_crop_a_flip_and_a_resize():
     assert_detections(exported(pipe)(FRAME), "out", pipe(FRAME)["out"])
 
 
+def test_boxes_come_back_through_the_operand_that_was_moved():
+    def build(frame):
+        red = vx.ops.channel_extract(frame, channel="r")
+        return vx.ops.detect(vx.ops.add(red, vx.ops.flip(red)), model=yolox_model(objects=OBJECTS))
+
+    pipe = pipeline(build)
+    assert_detections(exported(pipe)(FRAME), "out", pipe(FRAME)["out"])
+
+
 SIZINGS = [
     {"size": (48, 40)},
     {"shortest_edge": 30, "longest_edge": 55, "multiple": 8},

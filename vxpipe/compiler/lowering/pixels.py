@@ -111,8 +111,13 @@ def transformed(channels: Any, matrix: Any) -> Any:
 
 def pointwise(bound: BoundOp, *inputs: Any) -> Picture:
     pixels = [value.pixel if isinstance(value, Picture) else value for value in inputs]
-    first: Picture = next((value for value in inputs if getattr(value, "frame", None)), inputs[0])
-    return first.holding(evaluate(bound, *pixels))
+    return _leader(*inputs).holding(evaluate(bound, *pixels))
+
+
+def _leader(*inputs: Any) -> Picture:
+    """As in `derived`, a result lies on the first grid that is not the source's own."""
+    pictures = [value for value in inputs if isinstance(value, Picture)]
+    return next((one for one in pictures if one.frame and one.frame.is_moved), pictures[0])
 
 
 def color_convert(picture: Picture, *, to: str) -> Picture:
@@ -141,7 +146,8 @@ def color_convert(picture: Picture, *, to: str) -> Picture:
 
 def magnitude(x: Picture, y: Picture) -> Picture:
     across, down = x.pixel.level.code, y.pixel.level.code
-    return x.holding(pixel_of("s16", [saturated(np.sqrt(across * across + down * down), 0, 32767)]))
+    length = saturated(np.sqrt(across * across + down * down), 0, 32767)
+    return _leader(x, y).holding(pixel_of("s16", [length]))
 
 
 def uniform_image(like: Picture | None = None, *, value: Any, format: str, size: object) -> Picture:

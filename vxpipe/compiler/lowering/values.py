@@ -27,13 +27,16 @@ class Frame:
     high: Any
     """With `low`, the corners of the box that results can lie in."""
     source_size: Pair
+    is_moved: bool = False
+    """False for the source's own grid."""
 
     def to_source(self, points: Any) -> Any:
         return points * self.scale + self.offset
 
     def then(self, scale: Any, offset: Any) -> Frame:
         """Of a picture in which point p of this one is `p * scale + offset`."""
-        return replace(self, scale=self.scale / scale, offset=self.to_source(-offset / scale))
+        offset = self.to_source(-offset / scale)
+        return replace(self, scale=self.scale / scale, offset=offset, is_moved=True)
 
 
 @dataclass(frozen=True)
