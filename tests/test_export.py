@@ -220,8 +220,10 @@ def test_image_ops_lower_exactly(seed):
 )
 def test_those_that_round_are_within_a_level(build):
     pipe = pipeline(lambda f: build(f, *(vx.ops.channel_extract(f, channel=c) for c in "rg")))
-    ours, theirs = exported(pipe)(photo())["out"], pipe(photo())["out"].numpy()
-    np.testing.assert_allclose(ours.astype(int), theirs.astype(int), atol=1, strict=True)
+    run = exported(pipe)
+    for picture in (photo(), photo()[:4, :40], photo()[:1, :2]):
+        ours, theirs = run(picture)["out"], pipe(picture)["out"].numpy()
+        np.testing.assert_allclose(ours.astype(int), theirs.astype(int), atol=1, strict=True)
 
 
 def test_models_of_different_opsets_and_a_fixed_batch_become_one():

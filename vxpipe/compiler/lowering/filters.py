@@ -75,9 +75,21 @@ def gaussian_blur(picture: Picture, *, size: int | None, sigma: float | None) ->
         raise NotLowerable(f"its kernel is wider than {_MAX_BLUR_SIDE} pixels")
     taps, blurred = cv2.getGaussianKernel(side, sigma or 0), []
     for term in pixel.channels:
-        framed = term.code[:, None].then("Pad", [0, 0, side // 2, side // 2] * 2, mode="reflect")
+        framed = _mirrored(picture, term.code[:, None], side // 2)
         blurred.append(whole(_correlated(_correlated(framed, taps), taps.T))[:, 0])
     return picture.holding(pixel_of(pixel.format, blurred))
+
+
+def _mirrored(picture: Picture, planes: Any, reach: int) -> Any:
+    """On the CPU, where exports mostly run, Pad refuses to mirror more than the picture holds."""
+    if picture.frame is None:
+        return planes.then("Pad", [0, 0, reach, reach] * 2, mode="reflect")
+    for axis in (2, 3):
+        length = planes.side(axis)
+        places, period = abs((length + 2 * reach).arange() - reach), np.maximum(2 * length - 2, 1)
+        places = places - places // period * period
+        planes = np.take(planes, np.minimum(places, period - places).astype(np.int32), axis=axis)
+    return planes
 
 
 def _framed(picture: Picture, reach: tuple[int, int], *, border: str, border_value: int) -> Any:
