@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -206,18 +207,46 @@ def test_a_merged_model_is_made_once_and_follows_its_file(gpu):
     assert imports_onnx()
 
 
-def test_a_merged_model_follows_its_external_weights(gpu, runs):
+def adding_model(name):
+    """It adds the number in weights.bin."""
     ports = "float32", (1, 3, 8, 8)
     saving = {"save_as_external_data": True, "size_threshold": 0, "location": "weights.bin"}
-    weights = {"w": np.zeros(1, np.float32)}
-    write_model("m.onnx", [node("Add", "x w", "y")], {"x": ports}, {"y": ports}, weights, **saving)
+    weights = {"w": np.ones(1, np.float32)}
+    write_model(name, [node("Add", "x w", "y")], {"x": ports}, {"y": ports}, weights, **saving)
+
+
+def added_by(model):
+    pipe = pipeline(lambda f: vx.ops.infer(vx.ops.image_to_tensor(f), model=model), provider="cuda")
+    return pipe(np.zeros((8, 8, 3), np.uint8))["out"].numpy().max()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+def test_weights_are_merged_through_the_links_of_the_hubs_cache(gpu, runs):
+    adding_model("blobs/m.onnx")
+    os.mkdir("snapshot")
+    for name, blob in {"m.onnx": "0a1b", "weights.bin": "2c3d"}.items():
+        os.rename(f"blobs/{name}", f"blobs/{blob}")
+        os.symlink(f"../blobs/{blob}", f"snapshot/{name}")
+    assert added_by("snapshot/m.onnx") == 1
+    assert is_merged(runs[-1])
+
+
+def test_a_model_that_onnx_cannot_read_runs_unmerged(gpu, caplog):
+    adding_model("m.onnx")
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = "m.ort"
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    onnxruntime.InferenceSession("m.onnx", options, providers=["CPUExecutionProvider"])
+    assert added_by("m.ort") == 1
+    assert "the onnx package cannot read m.ort" in caplog.text
+
+
+def test_a_merged_model_follows_its_external_weights(gpu, runs):
+    adding_model("m.onnx")
     for weight in (1, 2):
         np.float32(weight).tofile("weights.bin")
         os.utime("weights.bin", (weight, weight))
-        pipe = pipeline(
-            lambda f: vx.ops.infer(vx.ops.image_to_tensor(f), model="m.onnx"), provider="cuda"
-        )
-        assert pipe(np.zeros((8, 8, 3), np.uint8))["out"].numpy().max() == weight
+        assert added_by("m.onnx") == weight
         assert is_merged(runs[-1])
 
 

@@ -63,15 +63,15 @@ def external_data(path: Path) -> set[str]:
         return set()
     return {
         entry.value
-        for tensor in _tensors(model.graph)
+        for tensor in tensors_of(model.graph)
         for entry in tensor.external_data
         if entry.key == "location"
     }
 
 
-def _tensors(graph: Any) -> Iterator[Any]:
+def tensors_of(graph: Any) -> Iterator[Any]:
     yield from graph.initializer
     for attribute in (attribute for node in graph.node for attribute in node.attribute):
         yield attribute.t
         if attribute.HasField("g"):
-            yield from _tensors(attribute.g)
+            yield from tensors_of(attribute.g)
