@@ -147,6 +147,19 @@ def test_every_family_is_decoded_alike(gpu, runs, layout):
     assert (found.labels, found.source_size) == (expected.labels, expected.source_size)
 
 
+@pytest.mark.parametrize("optimize", [True, False])
+def test_half_precision_suits_an_old_model_of_any_size(gpu, data, caplog, optimize):
+    model = data / "models/yunet_n_dynamic.onnx"
+    ours, theirs = (
+        pipeline(lambda f: vx.ops.detect(f, model=model), provider=provider, optimize=optimize)(
+            photo("astronaut")
+        )["out"]
+        for provider in ({"name": "cuda", "fp16": True}, "cpu")
+    )
+    np.testing.assert_allclose(ours.boxes, theirs.boxes, atol=1, strict=True)
+    assert not caplog.records
+
+
 def test_a_crowd_loses_no_box_to_the_top_k(gpu, runs):
     rng = np.random.default_rng(0)
     table = np.r_[

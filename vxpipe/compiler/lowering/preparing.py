@@ -124,6 +124,8 @@ def _in_half_precision(model: ir.Model, name: str) -> ir.Model:
         )
     except Exception as error:
         raise ModelError(f"{name} cannot be made fp16: {error}", "remove `fp16`") from None
+    # What it notes of inner values is not always so, and both the runtime and onnx would trust it.
+    converted.graph.ClearField("value_info")
     halved = ir.from_proto(converted)
     halved.graph.sort()  # the casts were put at the end
     return halved
