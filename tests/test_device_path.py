@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -216,7 +217,7 @@ def test_a_merged_model_is_made_once_and_follows_its_file(gpu):
     assert [imports_onnx(), imports_onnx()] == [True, False]
     write("means.jsonl", "")
     assert not imports_onnx()
-    os.utime("means.onnx", (1, 1))
+    means_model(metadata={"retrained": "yes"})
     assert imports_onnx()
 
 
@@ -252,6 +253,13 @@ def test_a_model_that_onnx_cannot_read_runs_unmerged(gpu, caplog):
     onnxruntime.InferenceSession("m.onnx", options, providers=["CPUExecutionProvider"])
     assert added_by("m.ort") == 1
     assert "the onnx package cannot read m.ort" in caplog.text
+
+
+def test_a_model_that_has_moved_is_not_merged_again(gpu):
+    for folder in "ab":
+        adding_model(f"{folder}/m.onnx")
+        assert added_by(f"{folder}/m.onnx") == 1
+    assert len(list(Path("cache").rglob("m.onnx"))) == 1
 
 
 def test_a_merged_model_follows_its_external_weights(gpu, runs):

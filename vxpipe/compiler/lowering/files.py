@@ -6,14 +6,14 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from vxpipe.compiler.lowering.recipe import Recipe
-from vxpipe.errors import Error
+from vxpipe.errors import Error, ModelError
 from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import cache_folder, file_digest, store
 from vxpipe.inference.hub import external_data
@@ -45,7 +45,7 @@ def lowered_file(
     is_halved = provider.fp16 and provider.name != "tensorrt"  # which does that itself
     probe = _probe(provider)
     key = (
-        (_MAKING, source, [_stamps(model) for model in models]),
+        (_MAKING, _content(source, models)),
         (sorted(rewrites), _own_rewrites(), is_halved, probe, probe and runtime().__version__),
     )
     folder = _place_for(key)
@@ -107,22 +107,32 @@ def _place_for(key: object) -> Path:
     return cache_folder() / "lowered" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
 
-def _stamps(model: Model) -> list[Any]:
-    """Of its file and its external weights, whose names are kept as finding them takes onnx."""
-    record = _place_for((model.path, _stamp(model.path))).with_suffix(".json")
-    if not record.is_file():
-        store(record, json.dumps(sorted(external_data(model.path))).encode())
-    names = model.name, *json.loads(record.read_bytes())
-    return [_stamp(model.path.parent / name) for name in names]
+def _content(source: Recipe | Model, models: Sequence[Model]) -> list[Any]:
+    """Without paths, as a bundle is unpacked somewhere else each time."""
+    text, digests = repr(source), []
+    for model in models:
+        text = text.replace(repr(model.path), model.name)
+        names = model.name, *_remembered(_weight_files, model.path)
+        digests += [_remembered(file_digest, model.path.parent / name) for name in names]
+    return [text, digests]
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """A retrained model has the same size, and some packagers give all files one mtime."""
+def _weight_files(model: Path) -> list[str]:
+    return sorted(external_data(model))
+
+
+def _remembered(find: Callable[[Path], Any], path: Path) -> Any:
+    """`find(path)`, which reads the whole file, from the cache until that changes."""
     try:
         status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        # A retrained model has the same size, and some packagers give all files one mtime.
+        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        record = _place_for((find.__name__, path, stamp)).with_suffix(".json")
+        if not record.is_file():
+            store(record, json.dumps(find(path)).encode())
+        return json.loads(record.read_bytes())
+    except OSError as error:
+        raise ModelError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def _own_rewrites() -> list[Any]:
