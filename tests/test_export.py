@@ -270,6 +270,19 @@ def test_an_old_resize_that_has_no_new_form_is_refused():
         exported(resizing_pipeline("Resize", 10, "nearest", (2, 0.6)))
 
 
+def test_sparse_weights_are_refused():
+    ports = "float32", (1, 3, 8, 8)
+    model = onnx.load(write_model("m.onnx", [node("Add", "x w", "y")], {"x": ports}, {"y": ports}))
+    values = onnx.numpy_helper.from_array(np.float32([3]), "w")
+    places = onnx.numpy_helper.from_array(np.int64([5]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, places, [8]))
+    onnx.save(model, "m.onnx")
+    with pytest.raises(vx.ModelError, match="sparse weights"):
+        exported(
+            pipeline(lambda f: vx.ops.infer(vx.ops.image_to_tensor(f, size=8), model="m.onnx"))
+        )
+
+
 def test_each_node_that_cannot_be_exported_is_named():
     yolox_model(), means_model()
     write("mine.py", "import vxpipe as vx\n@vx.op\ndef mine(image: vx.Image) -> vx.Image: ...")

@@ -49,6 +49,8 @@ def _read(path: Path) -> onnx.ModelProto:
             f"the onnx package cannot read {path.name}: {plain_message(error)}",
             "give an .onnx file, with plain copies of any external weights beside it",
         ) from None
+    if proto.graph.sparse_initializer:  # which onnx_ir would drop
+        raise ModelError(f"{path.name} has sparse weights", "export it with dense ones")
     return proto
 
 
