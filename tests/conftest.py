@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from servers import MediaServer
+from support import write_video
 
 import vxpipe as vx
 from vxpipe.graph.registry import registry
@@ -47,6 +49,14 @@ def data():
         return _DATA
     reason = "VXPIPE_TEST_DATA does not name the folder of test data"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+@pytest.fixture
+def media_server(tmp_path):
+    """It shows the four quadrants at 25 frames a second."""
+    clip = write_video(tmp_path / "served.mp4", 50, options={"g": "10", "bf": "0"})
+    with MediaServer(clip, tmp_path) as server:
+        yield server
 
 
 def pytest_addoption(parser):

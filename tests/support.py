@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 import textwrap
+import threading
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -218,6 +220,44 @@ def cli(*arguments, status=0, **options):
     assert "Traceback" not in done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+@contextmanager
+def running(*arguments, **options):
+    """`vxpipe run` in the background. What it says goes to errors.txt."""
+    with (
+        open("errors.txt", "w") as errors,
+        subprocess.Popen([*VXPIPE, "run", *map(str, arguments)], stderr=errors, **options) as child,
+    ):
+        try:
+            yield child
+        finally:
+            child.kill()
+    assert "Traceback" not in said()
+
+
+def in_background(results):
+    """The list fills until the pipeline is closed."""
+    seen = []
+
+    def collect():
+        with pytest.raises(vx.Error, match="closed"):
+            seen.extend(results)
+
+    threading.Thread(target=collect, daemon=True).start()
+    return seen
+
+
+def fault(pipe):
+    return next((stream.fault for stream in pipe.stats().streams.values()), "")
+
+
+def said():
+    return Path("errors.txt").read_text()
+
+
+def line_count(name):
+    return Path(name).read_bytes().count(b"\n") if Path(name).exists() else 0
 
 
 def iou(a, b):

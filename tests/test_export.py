@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -326,3 +327,10 @@ def test_an_operator_of_another_domain_is_refused_until_it_is_rewritten():
         exported(pipeline(build))
     vx.rewrite("Gelu", domain="com.microsoft")(lambda build, node: build.Neg(node.inputs[0]))
     assert exported(pipeline(build, rewrites=["com.microsoft.Gelu"]))(photo())["out"].max() <= 0
+
+
+@pytest.mark.parametrize("size", [(416, 416), (500, 100), (90, 301)])
+def test_area_that_grows_one_axis_and_shrinks_the_other(size):
+    pipe = pipeline(lambda frame: vx.ops.image_to_tensor(frame, size=size, interpolation="area"))
+    expected = cv2.resize(photo(), size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)[None]
+    np.testing.assert_allclose(exported(pipe)(photo())["out"], expected, atol=1.5)

@@ -335,3 +335,16 @@ def test_a_long_chain_compiles_and_is_right():
     grey = noise(1)[0][..., 0]
     pipe = pipeline(chain)
     assert_same_images(pipe(grey), as_written(pipe.graph)(grey))
+
+
+@pytest.mark.parametrize("field", ["op", "definition"])
+def test_a_pass_may_swap_a_nodes_op(field):
+    @vx.graph_pass
+    def swap(graph):
+        setattr(graph.nodes["n"], field, "copy" if field == "op" else vx.get_op("copy"))
+
+    graph = vx.Graph()
+    graph.output("out", graph.node("n", "not", graph.input("frame")))
+    swapped = vx.apply_passes(graph, ["swap"])
+    assert swapped.nodes["n"].op == "copy"
+    assert vx.compile(swapped)(np.full((2, 2), 7, np.uint8))["out"].numpy().max() == 7

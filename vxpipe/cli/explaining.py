@@ -90,7 +90,8 @@ def _try_a_frame(pipe: Pipeline, job: Job) -> str:
 def _listing(entries: Iterator[Entry] | Sequence[Entry]) -> str:
     rows = []
     for entry in entries:
-        call = f"{entry.role}({', '.join(entry.reads)})" if entry.reads else entry.role
+        reads = textwrap.shorten(", ".join(entry.reads), _WIDTH // 2, placeholder=" ...")
+        call = f"{entry.role}({reads})" if entry.reads else entry.role
         rows.append(
             (entry.name, f"{call} on {entry.provider}" if entry.provider else call, entry.gives)
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from vxpipe.compiler.optimising import Optimiser
 from vxpipe.config.scalars import reads_environment
-from vxpipe.errors import shorten
+from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import all_nodes
 from vxpipe.graph.verify import verified
@@ -17,6 +17,7 @@ from vxpipe.inference.hub import external_data
 from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.runner import Runner
+from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.compilation import Compilation
 from vxpipe.storage.archive import write_archive
 from vxpipe.storage.bundle import GRAPH, compiled_member
@@ -27,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 def build_bundle(original: Graph, path: Path) -> None:
-    verified(original)
+    _check_stream_params(original)
     # Read back, so that included pipelines are nested graphs, as they will be when it is opened.
     graph = JsonReader.beside(path.name, Path.cwd()).read(write_json(original))
     for node in all_nodes(graph):
@@ -40,6 +41,15 @@ def build_bundle(original: Graph, path: Path) -> None:
         compiled._runtime, compiled._unresolved = {}, {}
         contents.members[compiled_member(provider)] = write_json(compiled, contents.add).encode()
     write_archive(path, contents.members)
+
+
+def _check_stream_params(graph: Graph) -> None:
+    carried = set(verified(graph).files)
+    for source in (one for declared in graph.inputs.values() for one in declared.sources):
+        if isinstance(params := source.options.get("params"), dict):
+            for file in set(verified(with_changes(graph, params)).files) - carried:
+                fix = "build a bundle for each such stream"
+                raise Error(f"a bundle cannot carry {shorten(file)} for one stream alone", fix)
 
 
 def _is_model(member: str) -> bool:

@@ -39,9 +39,9 @@ def check_hardware(name: str) -> None:
         raise InputError(f"the hardware decoder {show(name)} does not work: {cause}", fix) from None
 
 
-def failure(error: av.FFmpegError, timeout: float) -> str:
+def failure(error: av.FFmpegError, timeout: float, *, is_silent: bool = False) -> str:
     """The cause alone. PyAV's own wording holds the URL, with its password."""
-    timed_out = isinstance(error, av.ExitError | av.TimeoutError)
+    timed_out = is_silent or isinstance(error, av.ExitError | av.TimeoutError)
     return f"no answer for {timeout:g} s" if timed_out else str(error.strerror)
 
 

@@ -28,12 +28,18 @@ class Outage:
         if self._back_since is not None and now - self._back_since > _STEADY_SECONDS:
             self._wait, self._said = _FIRST_WAIT, {}
         self._back_since = None
-        self._said = {said: at for said, at in self._said.items() if now - at < _REMINDER_SECONDS}
-        if cause not in self._said:
-            self._said[cause], self._was_announced = now, True
-            _log.warning("%s: %s; trying again until it works", self._name, cause)
+        self._was_announced |= self.say(f"{cause}; trying again until it works")
         wait, self._wait = self._wait, min(2 * self._wait, _LONGEST_WAIT)
         return wait
+
+    def say(self, words: str) -> bool:
+        """Unless that was said lately."""
+        now = perf_counter()
+        self._said = {said: at for said, at in self._said.items() if now - at < _REMINDER_SECONDS}
+        if is_news := words not in self._said:
+            self._said[words] = now
+            _log.warning("%s: %s", self._name, words)
+        return is_news
 
     def worked(self) -> None:
         if self._back_since is None:

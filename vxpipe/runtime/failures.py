@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
+from typing import NamedTuple
 
 from vxpipe.errors import Abandon, Error, NodeError, Problem
 from vxpipe.graph.program import Step
@@ -17,17 +18,24 @@ _LOG_SECONDS = 60
 _log = logging.getLogger(__name__)
 
 
+class Skip(NamedTuple):
+    """Not the error itself, whose traceback would keep the frame's pictures alive."""
+
+    node: str
+    message: str
+
+
 class SkipLog:
     """A node that fails on every frame must not fill the disk with saying so."""
 
     def __init__(self) -> None:
         self._said: dict[str, float] = {}
 
-    def note(self, error: NodeError) -> None:
+    def note(self, skip: Skip) -> None:
         now = perf_counter()
-        if error._node not in self._said or now - self._said[error._node] > _LOG_SECONDS:
-            self._said[error._node] = now
-            _log.warning("%s; such frames are skipped, and counted", error.message)
+        if skip.node not in self._said or now - self._said[skip.node] > _LOG_SECONDS:
+            self._said[skip.node] = now
+            _log.warning("%s; such frames are skipped, and counted", skip.message)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from vxpipe.errors import Abandon, InputError, NodeError
 from vxpipe.media.frame import Link
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.monitoring.meters import Counts, Meter, StreamMeter
-from vxpipe.runtime.failures import SkipLog
+from vxpipe.runtime.failures import Skip, SkipLog
 from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler, Work
 from vxpipe.runtime.state import StreamState, Turn
@@ -41,7 +41,8 @@ class _Course:
     meter: StreamMeter
 
 
-_Outcome = tuple[_Course, Computed | Ended | Abandon | NodeError]
+_Outcome = tuple[_Course, Computed | Ended | Skip | None]
+"""None is for a frame that was abandoned."""
 
 
 class Flow:
@@ -85,8 +86,8 @@ class Flow:
             elif isinstance(outcome, Ended):
                 self._finish(course)
                 yield outcome
-            elif isinstance(outcome, NodeError):
-                course.meter.count_skipped(outcome._node)
+            elif isinstance(outcome, Skip):
+                course.meter.count_skipped(outcome.node)
                 self._skips.note(outcome)
             else:
                 course.meter.count_abandoned()
@@ -158,10 +159,12 @@ class _FrameWork:
         with self.flow._workers:
             try:
                 done = self.plan.run(self.moment.read, self.stamp, turn, self.flow.stopping)
-            except (Abandon, NodeError) as error:
-                if isinstance(error, NodeError) and not self.plan.skips(error):
+            except Abandon:
+                return self.course, None
+            except NodeError as error:
+                if not self.plan.skips(error):
                     raise
-                return self.course, error.with_traceback(None)
+                return self.course, Skip(error._node, error.message)
         return self.course, replace(done, reading=self.reading, arrived=arrived)
 
 

@@ -111,7 +111,7 @@ def _check_stream_params(graph: Graph, source: Endpoint) -> None:
     params = source.options.get("params")
     for name in params if isinstance(params, dict) else ():
         node = graph.nodes.get(name.partition(".")[0])
-        if node and node.definition and node.definition.subgraph and "." in name:
+        if node and node.definition and node.definition.subgraph and not node.graph:
             raise Error(
                 f"a stream's params reach the included pipeline '{node.name}'",
                 "to store this graph, move the nodes that differ by stream into it",

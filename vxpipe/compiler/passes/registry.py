@@ -83,6 +83,7 @@ def find_pass(name: str) -> Pass:
 
 
 def _applied(graph: Graph, name: str, function: Pass) -> Graph:
+    before = {key: node.definition for key, node in graph.nodes.items()}
     try:
         made = function(graph)
     except GraphError:
@@ -93,6 +94,11 @@ def _applied(graph: Graph, name: str, function: Pass) -> Graph:
     if not isinstance(made, Graph | None):
         raise Mismatch(f"pass '{name}' to return a graph or None", show(made))
     graph = (made or graph)._copy()
+    for key, node in graph.nodes.items():  # a pass may have changed either of the two
+        if node.definition is not None and node.definition.name != node.op:
+            is_renamed = node.definition is before.get(key)
+            node.definition = registry.get(node.op) if is_renamed else node.definition
+            node.op = node.definition.name
     if problems := verify(graph)[1]:
         blame = f" (after pass '{name}')"
         raise GraphError(Problem(p.message + blame, p.fix, p.location, p.subject) for p in problems)

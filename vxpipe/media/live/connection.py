@@ -101,7 +101,7 @@ class Connection:
             self._link.dropped += 1
 
     def _receive(self) -> None:
-        container, error = None, None
+        container, error, start = None, None, perf_counter()
         try:
             self.container = container = self._open_it()
             self.stream = video_stream(container, "it")
@@ -113,7 +113,9 @@ class Connection:
                 if self._is_closed or (is_video and not self._put(packet)):
                     break
         except av.FFmpegError as cause:
-            error = Lost(failure(cause, self._timeout))
+            # RTSP reports silence as invalid data.
+            is_silent = container is None and perf_counter() - start >= self._timeout
+            error = Lost(failure(cause, self._timeout, is_silent=is_silent))
         except InputError as cause:
             error = Lost("; ".join(filter(None, [cause.message, cause.fix])))
         except Exception as cause:

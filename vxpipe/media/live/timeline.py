@@ -6,7 +6,7 @@ from time import perf_counter
 
 from vxpipe.media.frame import Arrival, Link
 
-_MIN_STEP = 0.001
+_MIN_STEP = 0.0001
 _MAX_LATENESS = 0.25
 
 
@@ -32,7 +32,7 @@ class Timeline:
         """
         waited, self._arrived = arrival.counter - self._arrived, arrival.counter
         step = 0.0 if stamp is None or self._stamp is None else stamp - self._stamp
-        if not 0 < step <= waited + leeway:
+        if not _MIN_STEP <= step <= waited + leeway:
             step = interval if interval and self._is_continued else max(waited, _MIN_STEP)
         self._time, self._stamp = 0.0 if self._time is None else self._time + step, stamp
         self._is_continued = True

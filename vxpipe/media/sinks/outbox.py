@@ -128,7 +128,9 @@ class Outbox(Generic[T]):
         if self._is_closed:
             return
         self._fault = redact(str(error))
+        if isinstance(error, Refused):
+            self._outage.say(f"{self._fault}; what it refuses is lost, and counted")
+            return
         seconds = self._outage.failed(self._fault)
-        if not isinstance(error, Refused):
-            with self._changed:
-                self._changed.wait_for(lambda: self._is_closed, seconds)
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_closed, seconds)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import calendar
+import os
 import re
 import time
 from pathlib import Path
@@ -10,7 +12,7 @@ from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import Stamp
 
 _NAME_TIME = "%Y%m%dT%H%M%SZ"
-_NAME_PATTERN = r"-\d{8}T\d{6}Z"
+_NAME_PATTERN = r"-([12]\d{3})(0[1-9]|1[0-2])(\d\d)T(\d\d)(\d\d)(\d\d)Z"
 
 
 class Segments:
@@ -23,7 +25,6 @@ class Segments:
         self._protected = protected
         self._starts: dict[int, float] = {}
         """For each stream in this piece, the time of its first frame."""
-        self._named = 0
 
     def is_due(self, stamp: Stamp) -> bool:
         return (
@@ -31,26 +32,23 @@ class Segments:
         )
 
     def begin(self, stamp: Stamp) -> Path:
-        """The next piece's name, which no file has. Room is made before it is written."""
+        """The next piece's name. Room is made before it is written."""
         self._starts = {stamp.stream: stamp.time}
-        # Files are read faster than time passes, and their pieces must still sort in order.
-        self._named = int(stamp.clock or max(time.time(), self._named + 1))
-        while (path := self._name()).exists():
-            self._named += 1
-        if self._keep:
-            self._delete_all_but(self._keep - 1)
-        return path
-
-    def _name(self) -> Path:
-        moment = time.strftime(_NAME_TIME, time.gmtime(self._named))
-        return self._path.with_stem(f"{self._path.stem}-{moment}")
-
-    def _delete_all_but(self, count: int) -> None:
-        """Those of earlier runs count too, or every restart would leave some behind."""
-        pattern = re.compile(
-            re.escape(self._path.stem) + _NAME_PATTERN + re.escape(self._path.suffix)
-        )
-        pieces = [path for path in self._path.parent.iterdir() if pattern.fullmatch(path.name)]
-        for path in sorted(pieces, reverse=True)[count:]:
+        pieces = self._pieces()
+        # After every piece there is, or a clock that is set back would have the newest deleted.
+        newest = max(pieces.values(), default=0)
+        moment = time.gmtime(max(stamp.clock or time.time(), newest + 1))
+        for path in sorted(pieces, reverse=True)[self._keep - 1 :] if self._keep else ():
             if path not in self._protected:
                 path.unlink(missing_ok=True)
+        return self._path.with_stem(f"{self._path.stem}-{time.strftime(_NAME_TIME, moment)}")
+
+    def _pieces(self) -> dict[Path, int]:
+        """With their times. Earlier runs' count too, or each restart would leave some behind."""
+        stem, suffix = map(re.escape, (self._path.stem, self._path.suffix))
+        pattern = re.compile(stem + _NAME_PATTERN + suffix)
+        matches = filter(None, map(pattern.fullmatch, os.listdir(self._path.parent)))
+        return {
+            self._path.with_name(match[0]): calendar.timegm(tuple(map(int, match.groups())))
+            for match in matches
+        }

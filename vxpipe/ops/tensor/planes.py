@@ -71,7 +71,9 @@ def sampling_tables(
         tables[axis] = is_shown(positions, scaled)
         for grid, step in {"full": 1, "chroma": chroma and chroma[index]}.items():
             if step:
-                filter = params["interpolation"], params["antialias"]
+                steps = chroma if chroma and grid == "chroma" else (1, 1)
+                across, down = (picture[i] / steps[i] >= figures[1][i] for i in (0, 1))
+                filter = params["interpolation"], params["antialias"], across & down
                 made = taps(np.ceil(side / step), side / step, scaled, positions, *filter)
                 tables |= {f"{grid} {axis} {name}": part for name, part in made._asdict().items()}
     return tables

@@ -29,6 +29,7 @@ def taps(
     positions: Any,
     interpolation: Interpolation,
     antialias: bool,
+    only_shrinks: Any,
 ) -> Taps:
     """Along one axis of one plane.
 
@@ -37,6 +38,7 @@ def taps(
         extent: How many of them the picture covers.
         scaled: What that is resized to.
         positions: The pixels wanted of it. Those in the padding get the nearest one's taps.
+        only_shrinks: Whether neither axis grows. If one does, OpenCV's `area` averages along none.
     """
     step, pixels = extent / scaled, np.clip(positions, 0, scaled - 1)[:, None]
     if interpolation == "nearest":
@@ -52,7 +54,10 @@ def taps(
     elif interpolation == "area":
         indices = np.floor(pixels * step) + count(np.ceil(step) + 1)
         shared = np.minimum(indices + 1, (pixels + 1) * step) - np.maximum(indices, pixels * step)
-        weights = np.maximum(shared, 0)
+        offsets, past = indices - indices[:, :1], (pixels + 1) - (indices[:, :1] + 1) / step
+        blend = np.where(past > 0, past - np.floor(past), 0)
+        pair = np.maximum(1 - abs(offsets - blend), 0)
+        weights = np.where(only_shrinks, np.maximum(shared, 0), pair)
     else:
         centres, radius = (pixels + 0.5) * step - 0.5, _OPENCV_RADII[interpolation]
         indices = np.floor(centres) + np.arange(1 - radius, radius + 1)

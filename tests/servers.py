@@ -1,0 +1,180 @@
+"""Real servers on loopback, for the tests and benchmarks of live streams."""
+
+import http.server
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+HOST = "127.0.0.1"
+PASSWORD = "hun#t@r2"
+PATIENCE = 40
+"""Seconds after which a test gives up. No test depends on being quicker than that."""
+
+
+def program(name):
+    """Required in CI. Mosquitto is in /usr/sbin, which not every PATH has."""
+    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    reason = f"{name} is not installed"
+    return found or (pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason))
+
+
+_ports = iter(range(20_000 + os.getpid() % 40 * 300, 32_768))
+
+
+def free_port():
+    """Below the range that clients' own ports come from, so that it stays free between uses."""
+    for port in _ports:
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
+    raise AssertionError("no port is free")
+
+
+def eventually(find):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def is_listening(port):
+    with suppress(OSError), socket.create_connection((HOST, port)):
+        return True
+    return False
+
+
+class Daemon:
+    def __init__(self):
+        self.children = []
+
+    def spawn(self, *command, **options):
+        quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+        self.children.append(subprocess.Popen(list(map(str, command)), **quiet | options))
+        return self.children[-1]
+
+    def kill(self):
+        while self.children:
+            child = self.children.pop(0)
+            child.kill()
+            child.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+
+class MediaServer(Daemon):
+    """MediaMTX, with `clip` playing in a loop on the path `cam`. `private` needs the password."""
+
+    def __init__(self, clip, folder):
+        super().__init__()
+        self.clip, self.folder = Path(clip).resolve(), Path(folder)
+        self.ports = {name: free_port() for name in ("rtsp", "rtmp", "hls", "srt")}
+
+    def start(self):
+        open_paths = [{"action": action, "path": "~^[^p]"} for action in ("read", "publish")]
+        everything = [{"action": "read"}, {"action": "publish"}]
+        settings = {
+            **{f"{name}Address": f"{HOST}:{port}" for name, port in self.ports.items()},
+            "webrtc": False,
+            "rtspTransports": ["tcp"],
+            "hlsVariant": "mpegts",
+            "authInternalUsers": [
+                {"user": "any", "permissions": open_paths},
+                {"user": "me", "pass": PASSWORD, "permissions": everything},
+            ],
+            "paths": {"private": {"source": self.url(), "sourceOnDemand": True}, "all_others": {}},
+        }
+        (self.folder / "mediamtx.yml").write_text(json.dumps(settings))
+        self.spawn(program("mediamtx"), "mediamtx.yml", cwd=self.folder)
+        eventually(lambda: is_listening(self.ports["rtsp"]))
+        playing = "-re", "-stream_loop", "-1", "-i", self.clip, "-c", "copy"
+        self.spawn(program("ffmpeg"), *playing, "-f", "rtsp", "-rtsp_transport", "tcp", self.url())
+
+    def url(self, protocol="rtsp", path="cam", login=""):
+        place = f"{login}{HOST}:{self.ports[protocol]}"
+        if protocol == "hls":
+            return f"http://{place}/{path}/index.m3u8"
+        if protocol == "srt":
+            return f"srt://{place}?streamid=read:{path}"
+        return f"{protocol}://{place}/{path}"
+
+
+class Broker(Daemon):
+    """Mosquitto, which wants the password."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.port = Path(folder), free_port()
+        passwords = self.folder / "passwords"
+        subprocess.run(
+            [program("mosquitto_passwd"), "-b", "-c", passwords, "me", PASSWORD], check=True
+        )
+        lines = f"listener {self.port} {HOST}", f"password_file {passwords}", "user root"
+        (self.folder / "mosquitto.conf").write_text("\n".join(lines))
+
+    def start(self):
+        self.spawn(program("mosquitto"), "-c", self.folder / "mosquitto.conf")
+        eventually(lambda: is_listening(self.port))
+
+    def url(self, topic, password=PASSWORD):
+        return f"mqtt://me:{password}@{HOST}:{self.port}/{topic}"
+
+    @contextmanager
+    def subscription(self):
+        from paho.mqtt.client import CallbackAPIVersion, Client
+
+        client, messages, ready = Client(CallbackAPIVersion.VERSION2), [], threading.Event()
+        client.username_pw_set("me", PASSWORD)
+        client.on_message = lambda _, __, got: messages.append((got.topic, json.loads(got.payload)))
+        client.on_subscribe = lambda *_: ready.set()
+        client.connect(HOST, self.port)
+        client.subscribe("#", 1)
+        client.loop_start()
+        assert ready.wait(PATIENCE)
+        try:
+            yield messages
+        finally:
+            client.disconnect()
+            client.loop_stop()
+
+
+@contextmanager
+def web_server(handle=None, folder=None, port=0):
+    """`handle` is given each request's handler. Without it, `folder` is served."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            with suppress(ConnectionError):
+                super().__init__(*arguments, directory=folder)
+
+        def log_message(self, *arguments):
+            pass
+
+        if handle:
+            do_GET = do_POST = handle  # noqa: N815
+
+    with http.server.ThreadingHTTPServer((HOST, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def silent_server():
+    """The system accepts connections for it, and nothing is ever said."""
+    with socket.create_server((HOST, 0)) as listener:
+        yield f"{HOST}:{listener.getsockname()[1]}"
