@@ -10,6 +10,7 @@ from __future__ import annotations
 import logging
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -175,7 +176,10 @@ def soak() -> None:
 if __name__ == "__main__":
     logging.getLogger("vxpipe").setLevel(logging.ERROR)
     parts = {part.__name__: part for part in (recovery, stopping, age, fairness, soak)}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    if len(sys.argv) == 2:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            parts[sys.argv[1]]()
+    else:  # each in a process of its own, or memory that one frees would hide another's growth
         for name in sys.argv[1:] or parts:
-            parts[name]()
+            subprocess.run([sys.executable, __file__, name], check=True)

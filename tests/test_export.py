@@ -334,3 +334,13 @@ def test_area_that_grows_one_axis_and_shrinks_the_other(size):
     pipe = pipeline(lambda frame: vx.ops.image_to_tensor(frame, size=size, interpolation="area"))
     expected = cv2.resize(photo(), size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1)[None]
     np.testing.assert_allclose(exported(pipe)(photo())["out"], expected, atol=1.5)
+
+
+def test_an_old_hardmax_whose_meaning_would_change_is_refused():
+    ports = "float32", (1, 3, 8, 8)
+    old = onnx.load(write_model("m.onnx", [node("Hardmax", "x", "y")], {"x": ports}, {"y": ports}))
+    old.opset_import[0].version = 11
+    onnx.save(old, "m.onnx")
+    pipe = pipeline(lambda x: vx.ops.infer(vx.ops.image_to_tensor(x, size=8), model="m.onnx"))
+    with pytest.raises(vx.Error, match="Hardmax"):
+        exported(pipe)

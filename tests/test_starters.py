@@ -1,5 +1,7 @@
 """`vxpipe init`, and the pipelines that come with the project."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from support import (
     cli,
     decode,
     json_lines,
+    means_model,
     photo,
     write_video,
     yolox_model,
@@ -112,3 +115,26 @@ def test_a_blurred_face_is_no_face(data):
     ((_, blurred),) = decode("out/astronaut-blurred.mp4")
     assert len(vx.ops.detect(photo("astronaut"), model=model)) == 1
     assert len(vx.ops.detect(blurred, model=model)) == 0
+
+
+def test_the_live_samples_and_the_deployment_configs(monkeypatch):
+    model = f"model={yolox_model()}"
+    sample = ROOT / "samples/multi_camera_counter.yaml"
+    cli("run", sample, "--set", model, "--max-frames", 12, "--listen", 0)
+    assert "passed.totals" in json_lines("out/south-counts.jsonl")[0]
+
+    monkeypatch.setenv("CAMERA_PASSWORD", "hunter2")
+    monkeypatch.setenv("VXPIPE_TOKEN", "open-sesame")
+    # Checking connects to nothing, and listens nowhere.
+    cli("check", ROOT / "configs/multi-camera.yaml", "--set", model)
+    settings = "--set", f"model={means_model()}", "--provider", "cpu", "-i", PHOTOS[0]
+    for name in ("cuda", "directml"):
+        cli("check", ROOT / f"configs/{name}.yaml", *settings, "-o", "top=-")
+
+
+@pytest.mark.hub
+def test_the_camera_classifier():
+    command = [sys.executable, ROOT / "samples/camera_classifier.py", ROOT / "samples/tour.mp4"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert ["Egyptian cat" in lines[0], "espresso" in lines[-2]] == [True, True]
+    assert lines[-1] == "90 frames seen, 0 dropped"

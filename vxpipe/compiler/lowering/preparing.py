@@ -20,6 +20,7 @@ from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import plain_message, runtime
 
 _RESIZE_HAS_MODES = 11
+_HARDMAX_HAS_ONE_AXIS = 13
 
 
 @dataclass
@@ -75,6 +76,12 @@ def at_opset(model: ir.Model, opset: int, name: str) -> ir.Model:
     model = _inlined(model)
     if opset_of(model) in (0, opset):
         return model
+    hardmaxes = [node for node in model.graph.all_nodes() if node.op_type == "Hardmax"]
+    if opset_of(model) < _HARDMAX_HAS_ONE_AXIS and any(
+        node.attributes.get_int("axis", 1) != -1 for node in hardmaxes
+    ):  # most converters leave it as it is, which changes its meaning
+        fix = f"export it for opset {_HARDMAX_HAS_ONE_AXIS} or later"
+        raise ModelError(f"{name} cannot be converted, as a Hardmax in it may span axes", fix)
     try:
         converted = onnx.version_converter.convert_version(ir.to_proto(model), opset)
     except Exception as error:  # the converter's share no narrower base
