@@ -1,6 +1,7 @@
 import http.client
 import io
 import json
+import os
 import re
 import signal
 import socket
@@ -180,11 +181,22 @@ def test_a_window_needs_a_display_and_an_opencv_with_windows(monkeypatch):
     with pytest.raises(vx.GraphError, match=r"without windows\n.*preview"):
         pipe.run()
 
-    shown, keys = [], iter([-1, -1, ord("q")])
+
+def test_a_window_shows_frames_until_q_and_not_beside_pyav(monkeypatch, tmp_path):
+    """OpenCV's window functions are stand-ins, in this process and the one that it starts."""
+    stand_in = """
+        import sys, cv2, numpy
+        shown = []
+        cv2.namedWindow = lambda *arguments: None
+        cv2.imshow = lambda title, bgr: shown.append(numpy.save(f"{title} {'av' in sys.modules}", bgr))
+        cv2.pollKey = lambda: ord("q") if len(shown) > 3 else -1
+    """
+    write("site/sitecustomize.py", stand_in)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    monkeypatch.setenv("DISPLAY", ":0")
     monkeypatch.setattr(cv2, "currentUIFramework", lambda: "stand-in")
-    monkeypatch.setattr(cv2, "imshow", lambda title, bgr: shown.append(bgr))
-    monkeypatch.setattr(cv2, "pollKey", lambda: next(keys))
-    for name in ("namedWindow", "destroyAllWindows", "waitKey"):
-        monkeypatch.setattr(cv2, name, lambda *arguments: None)
-    assert pipe.run().frames == 3
-    assert_quadrants(shown[-1][..., ::-1])
+    write_video("a.mp4")
+    assert (
+        load("inputs: {frame: {uri: a.mp4, loop: true}}\noutputs: {frame: window}").run().frames > 3
+    )
+    assert_quadrants(np.load("frame of a.mp4 False.npy")[..., ::-1])

@@ -32,7 +32,8 @@ def check_hardware(name: str) -> None:
         fix = suggest(kind, built, "hardware decoders in this PyAV")
         raise InputError(f"there is no hardware decoder {show(name)}", fix)
     try:
-        av.CodecContext.create("h264", "r", hwaccel=hardware(name))
+        if not av.CodecContext.create("h264", "r", hwaccel=hardware(name)).is_hwaccel:
+            raise RuntimeError("FFmpeg's H.264 decoder cannot use it")
     except (av.FFmpegError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)
         fix = "check its driver, or remove `hwaccel` to decode on the CPU"

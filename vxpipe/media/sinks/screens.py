@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import pickle
+import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from vxpipe.data.formats import FORMATS
@@ -14,8 +17,6 @@ from vxpipe.graph.graph import Endpoint
 from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sinks.writer import Stamp
-
-_QUIT_KEYS = (27, ord("q"))
 
 
 class PreviewSink(Sink):
@@ -40,7 +41,10 @@ class PreviewSink(Sink):
 
 
 class WindowSink(Sink):
-    """A window for each output and live stream. Q or Escape stops the run."""
+    """A window for each output and live stream. Q or Escape stops the run.
+
+    They belong to a process of their own: OpenCV's hang where PyAV was imported first.
+    """
 
     takes_several_images = True
 
@@ -48,7 +52,7 @@ class WindowSink(Sink):
         import cv2
 
         super().__init__(endpoint, format)
-        self._titles: set[str] = set()
+        self._viewer: subprocess.Popen[bytes] | None = None
         fix = "use the `preview` sink, or --preview, which any browser shows"
         # Asked first: without a display, Qt ends the process.
         if sys.platform == "linux" and not os.environ.get("DISPLAY"):
@@ -57,24 +61,26 @@ class WindowSink(Sink):
             raise Error("this OpenCV is built without windows", fix)
 
     def close(self) -> None:
-        import cv2
-
-        if self._titles:
-            cv2.destroyAllWindows()
-            cv2.waitKey(1)
+        if self._viewer is not None:
+            with suppress(OSError), self._viewer:
+                self._viewer.kill()
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        import cv2
-
+        command = [sys.executable, "-P", "-m", "vxpipe.media.sinks.viewer"]
+        self._viewer = viewer = self._viewer or subprocess.Popen(
+            command, stdin=subprocess.PIPE, start_new_session=True
+        )
+        assert viewer.stdin is not None
         has_own = self._run.sources[stamp.stream].is_concurrent
-        for name, image in values.items():
-            _check_showable(image)
-            title = f"{name} of {stamp.source}" if has_own else name
-            if title not in self._titles:
-                self._titles.add(title)
-                cv2.namedWindow(title, cv2.WINDOW_NORMAL)
-            cv2.imshow(title, image.numpy("bgr"))
-        if cv2.pollKey() in _QUIT_KEYS:
+        try:
+            for name, image in values.items():
+                _check_showable(image)
+                title = f"{name} of {stamp.source}" if has_own else name
+                pickle.dump((title, image.numpy("bgr")), viewer.stdin, protocol=5)
+            viewer.stdin.flush()
+        except OSError:
+            if viewer.wait():
+                raise Error("it could not be opened", "use the `preview` sink") from None
             self._run.stopping.set()
 
 
