@@ -188,7 +188,9 @@ def test_a_window_shows_frames_until_q_and_not_beside_pyav(monkeypatch, tmp_path
         import sys, cv2, numpy
         shown = []
         cv2.namedWindow = lambda *arguments: None
-        cv2.imshow = lambda title, bgr: shown.append(numpy.save(f"{title} {'av' in sys.modules}", bgr))
+        def imshow(title, bgr):
+            shown.append(numpy.save(f"{title} {'av' in sys.modules}", bgr))
+        cv2.imshow = imshow
         cv2.pollKey = lambda: ord("q") if len(shown) > 3 else -1
     """
     write("site/sitecustomize.py", stand_in)

@@ -78,6 +78,7 @@ def pipeline_schema() -> dict[str, Any]:
             {
                 "provider": provider,
                 "workers": _any_of(workers, _PARAM),
+                "threads": _any_of(workers, _PARAM),
                 "optimize": _any_of({"type": "boolean"}, _PARAM),
                 "passes": _any_of(_TEXT, _list(_TEXT)),
                 "rewrites": _any_of(_TEXT, _list(_TEXT)),

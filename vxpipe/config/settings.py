@@ -12,7 +12,16 @@ from vxpipe.inference.provider import TUNING, parse_provider
 from vxpipe.monitoring.access import parse_address
 from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
 
-RUNTIME_KEYS = ("provider", "workers", "optimize", "passes", "rewrites", "on_error", "listen")
+RUNTIME_KEYS = (
+    "provider",
+    "workers",
+    "threads",
+    "optimize",
+    "passes",
+    "rewrites",
+    "on_error",
+    "listen",
+)
 
 
 def read_setting(graph: Graph, name: str, written: Any, location: Location | None) -> None:
@@ -20,7 +29,7 @@ def read_setting(graph: Graph, name: str, written: Any, location: Location | Non
     match name:
         case "provider":
             value = read_provider(written)
-        case "workers":
+        case "workers" | "threads":
             value = check_count(name, plain(as_numbers(written)), MAX_WORKERS)
         case "optimize":
             value = plain(as_numbers(written))

@@ -82,8 +82,8 @@ class Planner:
             return {name: program.outputs[slot] for name, slot in slots.items()}
 
         steps = program.steps_for(program.outputs[slot] for slot in wanted)
-        threads = max(1, usable_cores() // workers)
+        settings = compilation.graph._runtime
+        threads = settings.get("threads") or max(1, usable_cores() // workers)
         attached = self.sessions.attach(steps, program.types, threads, workers)
         watches = [replace(watch, slots=moved(watch.slots)) for watch in self._watches]
-        on_error = compilation.graph._runtime.get("on_error") or "stop"
-        return Plan(attached, moved(outputs), watches, on_error)
+        return Plan(attached, moved(outputs), watches, settings.get("on_error") or "stop")

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from vxpipe.compiler.lowering.recipe import Recipe
-from vxpipe.errors import Error, ModelError
+from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
-from vxpipe.inference.cache import cache_folder, file_digest, store
-from vxpipe.inference.hub import external_data
+from vxpipe.inference.cache import file_digest, store
+from vxpipe.inference.derived import digests, place_for
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import runtime
 from vxpipe.inference.provider import Provider
@@ -48,7 +47,7 @@ def lowered_file(
         (_MAKING, _content(source, models)),
         (sorted(rewrites), _own_rewrites(), is_halved, probe, probe and runtime().__version__),
     )
-    folder = _place_for(key)
+    folder = place_for(key)
     path, record = folder / models[0].name, folder / "made"
     if not record.is_file() or (json.loads(record.read_bytes())["file"] and not path.is_file()):
         rewritten = _make(source, path, rewrites, is_halved, probe)
@@ -103,36 +102,11 @@ def _probe(provider: Provider) -> Provider | None:
         return None
 
 
-def _place_for(key: object) -> Path:
-    return cache_folder() / "lowered" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-
-
 def _content(source: Recipe | Model, models: Sequence[Model]) -> list[Any]:
-    """Without paths, as a bundle is unpacked somewhere else each time."""
-    text, digests = repr(source), []
+    text = repr(source)
     for model in models:
         text = text.replace(repr(model.path), model.name)
-        names = model.name, *_remembered(_weight_files, model.path)
-        digests += [_remembered(file_digest, model.path.parent / name) for name in names]
-    return [text, digests]
-
-
-def _weight_files(model: Path) -> list[str]:
-    return sorted(external_data(model))
-
-
-def _remembered(find: Callable[[Path], Any], path: Path) -> Any:
-    """`find(path)`, which reads the whole file, from the cache until that changes."""
-    try:
-        status = path.stat()
-        # A retrained model has the same size, and some packagers give all files one mtime.
-        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        record = _place_for((find.__name__, path, stamp)).with_suffix(".json")
-        if not record.is_file():
-            store(record, json.dumps(find(path)).encode())
-        return json.loads(record.read_bytes())
-    except OSError as error:
-        raise ModelError(f"cannot read {error.filename}: {error.strerror}") from None
+    return [text, [digest for model in models for digest in digests(model)]]
 
 
 def _own_rewrites() -> list[Any]:

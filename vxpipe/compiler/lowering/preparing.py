@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import onnx
 import onnx_ir as ir
-from google.protobuf.message import DecodeError
-from onnx.external_data_helper import load_external_data_for_tensor
 from onnx_ir.passes.common import InlinePass
 
 from vxpipe.compiler.rewrites.engine import apply_rewrites
 from vxpipe.errors import ModelError
-from vxpipe.inference.hub import tensors_of
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import plain_message, runtime
+from vxpipe.inference.protos import read_proto
 
 _RESIZE_HAS_MODES = 11
 _HARDMAX_HAS_ONE_AXIS = 13
@@ -32,39 +29,11 @@ class Preparer:
     rewritten: Counter[str] = field(default_factory=Counter)
 
     def load(self, model: Model) -> ir.Model:
-        loaded = ir.from_proto(_read(model.path))
+        loaded = ir.from_proto(read_proto(model.path))
         self.rewritten += apply_rewrites(loaded, self.rewrites)
         if self.fp16 and not any(port.dtype == "float16" for port in model.inputs):
             loaded = _in_half_precision(_inlined(loaded), model.name)
         return loaded
-
-
-def _read(path: Path) -> onnx.ModelProto:
-    try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
-        for tensor in tensors_of(proto.graph):
-            _follow_link(tensor, path)
-        onnx.load_external_data_for_model(proto, str(path.parent))
-    except (OSError, ValueError, DecodeError, onnx.checker.ValidationError) as error:
-        raise ModelError(
-            f"the onnx package cannot read {path.name}: {plain_message(error)}",
-            "give an .onnx file, with plain copies of any external weights beside it",
-        ) from None
-    if proto.graph.sparse_initializer:  # which onnx_ir would drop
-        raise ModelError(f"{path.name} has sparse weights", "export it with dense ones")
-    return proto
-
-
-def _follow_link(tensor: onnx.TensorProto, model: Path) -> None:
-    """onnx follows no links. In the hub's cache a model and its weights link into one folder."""
-    for entry in tensor.external_data:
-        if entry.key == "location" and (link := model.parent / entry.value).is_symlink():
-            if (file := link.resolve()).parent == model.resolve().parent:
-                entry.value = file.name
-                load_external_data_for_tensor(tensor, str(file.parent))
-                tensor.ClearField("data_location")
-                tensor.ClearField("external_data")
-            return
 
 
 def opset_of(model: ir.Model) -> int:

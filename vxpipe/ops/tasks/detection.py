@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -21,6 +22,7 @@ from vxpipe.graph.op import op
 from vxpipe.graph.parameters import ClassList
 from vxpipe.inference.model import Model
 from vxpipe.inference.preprocessing import model_preprocessing
+from vxpipe.inference.trimming import trimmable
 from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
 from vxpipe.ops.tasks.classification import check_label_count
@@ -170,6 +172,7 @@ def detect(
     tile: Size | None = None,
     overlap: Annotated[float, Ge(0), Le(0.9)] = 0.2,
     whole_frame: bool = False,
+    trim: bool = False,
     **preprocessing: Unpack[Preprocessing],
 ) -> Detections:
     """Find objects, with their masks, keypoints or rotated boxes if the model gives those.
@@ -190,6 +193,8 @@ def detect(
         tile: Run the model on tiles of this size, in the image's pixels, and merge what it finds.
         overlap: The least that neighbouring tiles share, as a fraction of a tile.
         whole_frame: With `tile`, run it on the whole image too, for objects larger than a tile.
+        trim: Give the model the picture's shape, so that no time goes on padding. Scores move a
+            little.
     """
     reading = find_family(model, family, labels)
     decoding: dict[str, Any] = {
@@ -206,8 +211,18 @@ def detect(
         image = crop(image, region=region)
     if tile is not None:
         tiles = lay_tiles(image, tile=tile, overlap=overlap, whole_frame=whole_frame)
-        found: Detections = detect(image, each=tiles, **decoding, **preprocessing)  # type: ignore[call-overload]
+        found: Detections = detect(image, each=tiles, trim=trim, **decoding, **preprocessing)  # type: ignore[call-overload]
         return merge_tiles(found, agnostic=agnostic, names=reading._names)
     asked = layered(layered(reading.preprocessing, model_preprocessing(model)), reading._insists_on)
-    outputs = run_model(image, model, settle(model, asked, preprocessing))
+    settings = settle(model, asked, preprocessing)
+    if trim and settings.get("fit") not in ("letterbox", "pad"):
+        got = f"{model.name}, which is given `fit: {settings.get('fit', 'stretch')}`"
+        raise Mismatch("a model whose input is padded", got, "remove `trim`", about="trim")
+    if trim and settings.get("size"):  # without one, the tensor has the picture's shape already
+        multiple = settings.get("multiple", 1)
+        width, height = (-(-side // multiple) * multiple for side in settings["size"])
+        model, stride = trimmable(model, (width, height))
+        settings |= {"trim": True, "multiple": math.lcm(multiple, stride)}
+        decoding |= {"model": model, "labels": reading.labels}  # its config files stayed behind
+    outputs = run_model(image, model, settings)
     return decode_detections(*outputs.values(), **decoding)

@@ -8,7 +8,7 @@ size, because an exported model does the same arithmetic on sizes that it learns
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
@@ -85,17 +85,21 @@ class Fitting:
     fit: Fit
     crop_fraction: float
     crop_rounding: CropRounding
+    trim: bool = False
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Fitting:
         """From the parameters of `image_to_tensor`."""
         sizing = Sizing(*(params[field.name] for field in fields(Sizing)))
-        return cls(sizing, params["fit"], params["crop_fraction"], params["crop_rounding"])
+        return cls(sizing, *(params[field.name] for field in fields(cls)[1:]))
 
     def figures(self, picture: Pair) -> tuple[Pair, Pair, Pair]:
         """Those of a `Placement`."""
         size = self.sizing.of(picture)
         width, height = (np.maximum(1, side) for side in self._scaled(picture, size))
+        if self.trim:
+            needed = replace(self.sizing, size=(width, height)).of(picture)
+            size = np.minimum(size[0], needed[0]), np.minimum(size[1], needed[1])
         offset = self._centre(size[0] - width), self._centre(size[1] - height)
         return size, (width, height), (0, 0) if self.fit == "pad" else offset
 

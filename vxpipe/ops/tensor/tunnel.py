@@ -39,6 +39,7 @@ def _tensor_type(
     multiple: int,
     fit: Fit,
     crop_fraction: float,
+    trim: bool,
     fill: PerChannel,
     order: Order,
     layout: Layout,
@@ -62,9 +63,14 @@ def _tensor_type(
         )
     if size and (shortest_edge or longest_edge):
         raise Mismatch("either `size` or the edges", "both", "remove one", about="size")
-    picture = image.size or size
+    if trim and fit not in ("letterbox", "pad"):
+        fix = "remove it: only `letterbox` and `pad` leave padding"
+        raise Mismatch("a fit with padding to trim", f"`fit: {fit}`", fix, about="trim")
+    picture = image.size or (None if trim else size)
     sizing = Sizing(size, shortest_edge, longest_edge, multiple)
     width, height = map(int, sizing.of(picture)) if picture else (None, None)
+    if trim and picture:
+        width, height = place(picture, Fitting(sizing, fit, crop_fraction, "nearest", trim)).size
     if shortest_edge and width and height and max(width, height) > MAX_SIDE:
         fix = "add a `longest_edge`"
         raise Mismatch(f"sides up to {MAX_SIDE}", f"{width}x{height}", fix, about="shortest_edge")
@@ -83,6 +89,7 @@ def image_to_tensor(
     fit: Fit = "stretch",
     crop_fraction: CropFraction = 1.0,
     crop_rounding: CropRounding = "nearest",
+    trim: bool = False,
     fill: PerChannel = 114,
     interpolation: Interpolation = "bilinear",
     antialias: bool = False,
@@ -107,13 +114,14 @@ def image_to_tensor(
         crop_fraction: Fit to `size / crop_fraction`, then keep the middle.
         crop_rounding: For a crop that starts between pixels: `nearest` as in torchvision and
             timm, `down` as in Hugging Face's processors.
+        trim: Leave out as much of the padding as `multiple` allows, so the tensor is smaller.
         fill: The pixel level of the padding, before scale, mean and std.
         antialias: Resize as Pillow does, rather than as OpenCV does.
         order: The channels. `fill`, `mean` and `std` follow it.
         dtype: Integer types round and saturate.
     """
     sizing = Sizing(size, shortest_edge, longest_edge, multiple)
-    placement = place(image.size, Fitting(sizing, fit, crop_fraction, crop_rounding))
+    placement = place(image.size, Fitting(sizing, fit, crop_fraction, crop_rounding, trim))
     size = placement.size
     pixels = Sampler(placement, interpolation, antialias).sample(image, _FORMAT_OF_ORDER[order])
     coding = pixel_coding(order, scale, mean, std)

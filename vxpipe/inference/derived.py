@@ -1,0 +1,42 @@
+"""Where files that are made from a model are cached, by what the model holds."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from vxpipe.errors import ModelError
+from vxpipe.inference.cache import cache_folder, file_digest, store
+from vxpipe.inference.hub import external_data
+from vxpipe.inference.model import Model
+
+
+def place_for(key: object) -> Path:
+    return cache_folder() / "lowered" / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+
+
+def digests(model: Model) -> list[str]:
+    """Of the model and its weights. Without paths, as a bundle is unpacked somewhere new."""
+    names = model.name, *_remembered(_weight_files, model.path)
+    return [_remembered(file_digest, model.path.parent / name) for name in names]
+
+
+def _weight_files(model: Path) -> list[str]:
+    return sorted(external_data(model))
+
+
+def _remembered(find: Callable[[Path], Any], path: Path) -> Any:
+    """`find(path)`, which reads the whole file, from the cache until that changes."""
+    try:
+        status = path.stat()
+        # A retrained model has the same size, and some packagers give all files one mtime.
+        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        record = place_for((find.__name__, path, stamp)).with_suffix(".json")
+        if not record.is_file():
+            store(record, json.dumps(find(path)).encode())
+        return json.loads(record.read_bytes())
+    except OSError as error:
+        raise ModelError(f"cannot read {error.filename}: {error.strerror}") from None
