@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
 PROVIDER ?= cpu
 BIN := $(VENV)/bin
 
 export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo test lint generated bench
+.PHONY: demo test lint generated bench peers
 
 demo: $(VENV)/installed
 	$(BIN)/vxpipe run pipelines/classify.yaml
@@ -23,8 +24,14 @@ lint: $(VENV)/installed-dev
 generated: $(VENV)/installed-dev
 	$(BIN)/python tools/generate.py
 
-bench: $(VENV)/installed
-	$(BIN)/python benchmarks/detect.py "$(MODEL)" "$(VIDEO)" --provider "$(PROVIDER)"
+bench: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/bench.py $(MODEL) --provider $(PROVIDER) \
+		$(if $(VIDEO),--video "$(VIDEO)") $(if $(wildcard $(PEERS)),--peers $(PEERS)/bin/python) $(FLAGS)
+
+# Apart, since they bring PyTorch and other builds of OpenCV and ONNX Runtime.
+peers:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet av onnx onnxruntime onnxslim supervision trackers ultralytics
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

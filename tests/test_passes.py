@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
@@ -243,7 +244,9 @@ def test_a_buffer_is_lent_again_once_its_last_view_is_gone():
     buffers = Buffers()
 
     def borrow():
-        with buffers.offering([0]):
+        with ExitStack() as stack:
+            stack.callback(buffers.withdraw)
+            buffers.offer([0])
             return output_array((300, 300), np.int16)
 
     address = borrow().ctypes.data

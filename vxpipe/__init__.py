@@ -32,23 +32,35 @@ from vxpipe.errors import (
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.op import Op, call, get_op, list_ops, op
 from vxpipe.graph.value import Value
-from vxpipe.media.live.feed import Feed
-from vxpipe.monitoring.stats import Stats
-from vxpipe.ops.tasks.families.family import Candidates, Family, family
-from vxpipe.runtime.pipeline import Pipeline
-from vxpipe.runtime.result import Report, Result
 
-# Imported on first use, since a bundle runs without the compiler.
+# Imported on first use: a bundle runs without the compiler, and a lone op without the runtime.
 if _typing.TYPE_CHECKING:
     from vxpipe.compiler.passes.registry import apply_passes, graph_pass, list_passes
     from vxpipe.compiler.rewrites.registry import rewrite
+    from vxpipe.media.live.feed import Feed
+    from vxpipe.monitoring.stats import Stats
+    from vxpipe.ops.tasks.families.family import Candidates, Family, family
+    from vxpipe.runtime.pipeline import Pipeline
+    from vxpipe.runtime.result import Report, Result
 else:
+    _LAZY = {
+        "compiler.passes.registry": ("apply_passes", "graph_pass", "list_passes"),
+        "compiler.rewrites.registry": ("rewrite",),
+        "media.live.feed": ("Feed",),
+        "monitoring.stats": ("Stats",),
+        "ops.tasks.families.family": ("Candidates", "Family", "family"),
+        "runtime.pipeline": ("Pipeline",),
+        "runtime.result": ("Report", "Result"),
+    }
+
+    def __dir__():
+        return __all__
 
     def __getattr__(name):
-        if name not in __all__:
-            raise AttributeError(f"module 'vxpipe' has no attribute '{name}'")
-        package = "rewrites" if name == "rewrite" else "passes"
-        return getattr(_importlib.import_module(f"vxpipe.compiler.{package}.registry"), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(_importlib.import_module(f"vxpipe.{module}"), name)
+        raise AttributeError(f"module 'vxpipe' has no attribute '{name}'")
 
 
 __version__ = "0.1.0"

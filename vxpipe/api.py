@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show
 from vxpipe.graph.graph import Graph
-from vxpipe.runtime.compilation import Specialiser
-from vxpipe.runtime.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from vxpipe.runtime.compilation import Specialiser
+    from vxpipe.runtime.pipeline import Pipeline
 
 _GRAPH_JSON = re.compile(rb'"format"\s*:\s*"vxpipe\.graph"')
 
@@ -49,6 +51,8 @@ def compile(
     rewrites: Sequence[str] | None = None,
 ) -> Pipeline:
     """Verify a graph built in Python. The other arguments are those of `load`."""
+    from vxpipe.runtime.pipeline import Pipeline
+
     _require_graph(graph, "for a pipeline file, use vx.load")
     graph = with_settings(graph, optimize=optimize, rewrites=rewrites)
     compiler = graph._bundle.compiler(_optimiser) if graph._bundle else _optimiser

@@ -33,6 +33,7 @@ def from_dlpack(source: Any) -> Array:
 
 def for_kernels(array: Array) -> Array:
     """Read-only, and copied if OpenCV would misread it: a column that repeats or runs backwards."""
-    if array.shape[1:2] == (1,) and array.strides[0] <= 0:
-        array = array.copy()
-    return read_only(array)
+    is_misread = array.ndim > 1 and array.strides[0] <= 0 and array.shape[1] == 1
+    view = array.copy() if is_misread else array.view()
+    view.setflags(False)
+    return view

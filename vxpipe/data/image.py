@@ -35,7 +35,7 @@ class Image(Mappable):
         geometry: Geometry | None = None,
         valid_region: Rectangle | None = None,
     ) -> None:
-        if not isinstance(planes, list | tuple):
+        if not isinstance(planes, (list, tuple)):
             raise Mismatch("checked planes", type(planes).__name__, "use vx.Image.from_numpy")
         self._planes: tuple[Array, ...] = tuple(planes)
         self._format = format
@@ -222,9 +222,12 @@ class Image(Mappable):
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
         if self._conversions is not None:
             return self
-        self._refuse_while_written()
-        twin = self._holding([for_kernels(plane) for plane in self._planes])
-        twin._conversions = {}
+        if self._leases:
+            self._refuse_while_written()
+        twin = object.__new__(Image)  # every step of every frame comes through here
+        twin._planes = tuple(map(for_kernels, self._planes))
+        twin._format, twin._tags = self._format, self._tags
+        twin._geometry, twin._valid, twin._conversions = self._geometry, self._valid, {}
         return twin
 
     def _inheriting(self, origin: Image) -> Image:

@@ -154,7 +154,8 @@ def type_of_kind(kind: type) -> ValueType:
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
-        return _image_type(value._format, value._planes[0].shape)
+        shape = value._planes[0].shape
+        return _image_type(value._format, shape[0], shape[1])
     if isinstance(value, Tensor):
         found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
         return found if type(value) is Tensor else found._of(type(value))
@@ -163,9 +164,16 @@ def type_of(value: object) -> ValueType:
     return ValueType(type(value))
 
 
+def interned(given: ValueType) -> ValueType:
+    """The very object that `type_of` gives for such a value, if that is known."""
+    if type(given) is ImageType and given.format and given.size and all(given.size):
+        return _image_type(given.format, given.size[1], given.size[0])
+    return given
+
+
 @lru_cache(256)
-def _image_type(format: str, shape: tuple[int, ...]) -> ImageType:
-    return ImageType(format, (shape[1], shape[0]))
+def _image_type(format: str, height: int, width: int) -> ImageType:
+    return ImageType(format, (width, height))
 
 
 @cache

@@ -26,7 +26,7 @@ _Sharable = Image | Tensor | Predictions | Pyramid
 
 def shared(value: Any) -> Any:
     """`value` as ops receive it: the same memory, read-only."""
-    if isinstance(value, _Sharable):
+    if type(value) is Image or isinstance(value, _Sharable):
         return value._shared()
     return list(map(shared, value)) if _is_array_of_values(value) else value
 

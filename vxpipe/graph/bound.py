@@ -14,7 +14,7 @@ import numpy as np
 from vxpipe.data.image import Image
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
-from vxpipe.data.types import ValueType, type_of, type_of_kind
+from vxpipe.data.types import ValueType, interned, type_of, type_of_kind
 from vxpipe.data.values import as_array, inheriting, owned, shared, snapshot
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
@@ -52,6 +52,8 @@ class BoundOp:
         self.outputs = outputs
         # Sizes may change with any frame, so the rule runs again for types not seen lately.
         self._expected = lru_cache(_REMEMBERED_INPUT_TYPES)(self.output_types)
+        self._last: tuple[list[ValueType] | None, list[ValueType]] = None, []
+        self._is_simple = len(outputs) == 1 and op.signature.returns is None
         self._takes_arrays = any(port.arrays for port in inputs)
         self._skips_a_port = op.interface is None and any(
             declared is not port and not declared.variadic
@@ -74,7 +76,7 @@ class BoundOp:
         types = list(derived) if isinstance(derived, list | tuple) else [derived]
         if len(types) != len(self.outputs) or not all(isinstance(t, ValueType) for t in types):
             raise Mismatch("the op's rule to return a type for each output", repr(derived))
-        return types
+        return list(map(interned, types))
 
     @cached_property
     def settings(self) -> str:
@@ -92,12 +94,20 @@ class BoundOp:
         self, inputs: Sequence[Any], state: Any = None, facts: Mapping[str, Any] | None = None
     ) -> list[Any]:
         """Compute the outputs from read-only `inputs`. `facts` go to an op with state."""
-        expected = self._expected(*map(type_of, inputs))
+        # Images of one format and size share a type object, so these tests are of identity.
+        types, (last_types, expected) = list(map(type_of, inputs)), self._last
+        if types != last_types:
+            expected = self._expected(*types)
+            self._last = types, expected
         arguments = _as_declared(self.inputs, inputs) if self._takes_arrays else inputs
-        if state is None:
+        if state is not None:
+            result = self.apply(state, arguments, facts or {})
+        elif self._skips_a_port:
             result = self.apply(self.op.kernel, arguments, self.params)
         else:
-            result = self.apply(state, arguments, facts or {})
+            result = self.op.kernel(*arguments, **self.params)
+        if self._is_simple and type(result) is Image and type_of(result) is expected[0]:
+            return [inheriting(result, inputs)]
         return self._checked(result, expected, inputs)
 
     def run_batch(self, calls: Sequence[Sequence[Any]]) -> list[list[Any]]:
@@ -131,7 +141,7 @@ class BoundOp:
 
     def unpack(self, result: Any) -> list[Any]:
         """What the kernel returned, as one value for each output."""
-        if len(self.outputs) == 1 and self.op.signature.returns is None:
+        if self._is_simple:
             return [result]
         if not isinstance(result, tuple) or len(result) != len(self.outputs):
             names = ", ".join(port.name for port in self.outputs)

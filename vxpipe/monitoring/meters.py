@@ -42,7 +42,7 @@ class Meter:
         """Those that have ended, or are fed by calls. The longest unused is first."""
         self._forgotten = Counts()
         self._seconds: dict[str, float] = {}
-        self._runs: Counter[str] = Counter()
+        self._runs: dict[str, int] = {}
         self._errors: Counter[str] = Counter()
         self._sinks: dict[str, Sink] = {}
 
@@ -75,7 +75,7 @@ class Meter:
                 streams={one.name: one.stats(one in self._running) for one in streams},
                 nodes={
                     name: NodeStats(
-                        runs=self._runs[name],
+                        runs=self._runs.get(name, 0),
                         seconds=self._seconds.get(name, 0.0),
                         errors=self._errors[name],
                     )
@@ -114,7 +114,7 @@ class StreamMeter:
             self._recent.append((self._last, self._last - arrived))
             for name, _, spent, _ in spans:
                 seconds[name] = seconds.get(name, 0.0) + spent
-                runs[name] += 1
+                runs[name] = runs.get(name, 0) + 1
 
     def count_dropped(self) -> None:
         with self._whole._lock:

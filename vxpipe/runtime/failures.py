@@ -46,14 +46,15 @@ def blaming(step: Step, stamp: Stamp, culprit: str = "") -> Iterator[None]:
     except Exception as error:
         if culprit and isinstance(error, Abandon):
             raise
-        who = culprit or f"node '{step.name}'"
-        subject = f"{who} failed on frame {stamp.frame} of {stamp.source}"
-        failure = NodeError(str(Problem(_explain(error), "", step.location, subject)), _fix(error))
-        failure._node, failure._on_error = step.name, "stop" if culprit else _on_error(step)
-        try:
-            raise failure from error
-        finally:
-            del failure  # its traceback holds this frame, and with it the stream's pictures
+        raise failure(error, step, stamp, culprit) from error
+
+
+def failure(error: Exception, step: Step, stamp: Stamp, culprit: str = "") -> NodeError:
+    who = culprit or f"node '{step.name}'"
+    subject = f"{who} failed on frame {stamp.frame} of {stamp.source}"
+    made = NodeError(str(Problem(_explain(error), "", step.location, subject)), _fix(error))
+    made._node, made._on_error = step.name, "stop" if culprit else _on_error(step)
+    return made
 
 
 def _on_error(step: Step) -> str | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from vxpipe.data.buffers import Buffers
 from vxpipe.data.counts import Events
@@ -21,7 +21,7 @@ from vxpipe.graph.gating import gate, hold, stride
 from vxpipe.graph.program import Step
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.runtime.each import run_body
-from vxpipe.runtime.failures import blaming
+from vxpipe.runtime.failures import blaming, failure
 from vxpipe.runtime.result import Result
 from vxpipe.runtime.state import Turn
 from vxpipe.runtime.trace import Span
@@ -48,6 +48,16 @@ class Watch:
     node: str
     callback: Callable[[Result], object]
     slots: Mapping[str, str]
+
+
+class _Quick(NamedTuple):
+    """A step that is one kernel call and no more, which most are. It skips the general way."""
+
+    run: Callable[[Sequence[Any]], list[Any]]
+    slot: str
+    is_kept: bool
+    buffers: Sequence[int | None]
+    spent: Sequence[str]
 
 
 class Plan:
@@ -81,6 +91,14 @@ class Plan:
         self._spent: dict[Step, list[str]] = {step: [] for step in steps}
         for slot in last_reader.keys() - kept:
             self._spent[last_reader[slot]].append(slot)
+        self._quick = [self._as_quick(step, kept) for step in steps]
+
+    def _as_quick(self, step: Step, kept: Collection[str]) -> _Quick | None:
+        is_plain = not (step.gate or step.body or step.parts or step.bound.op.stateful)
+        if not is_plain or self._has_gates or step in self._watches or len(step.outputs) != 1:
+            return None
+        (slot,), numbers = step.outputs, step.marks.get(marks.BUFFERS) or ()
+        return _Quick(step.bound.run, slot, slot in kept, numbers, self._spent[step])
 
     def skips(self, error: NodeError) -> bool:
         return (error._on_error or self._on_error) == "skip"
@@ -102,6 +120,7 @@ class Plan:
                     turn.undo(step)
             raise
         finally:
+            self._buffers.withdraw()
             turn.finish()
 
     def _run(
@@ -120,9 +139,26 @@ class Plan:
         made: dict[str, Any] = {}
         held: dict[str, str | None] = {}
         spans = []
-        for step in self.steps:
+        thread, buffers, read = threading.current_thread(), self._buffers, readable.__getitem__
+        for step, quick in zip(self.steps, self._quick, strict=True):
             if cancelled.is_set():
                 raise CancelledError
+            if quick:
+                (run, slot, is_kept, numbers, spent), start = quick, perf_counter()
+                buffers.offer(numbers)
+                try:
+                    (value,) = run(list(map(read, step.inputs)))
+                except Exception as error:
+                    raise failure(error, step, stamp) from error
+                spans.append(Span(step.name, start, perf_counter() - start, thread))
+                readable[slot] = shared(value)
+                if is_kept:
+                    made[slot] = value
+                for slot in spent:
+                    del readable[slot]
+                    made.pop(slot, None)
+                del value
+                continue
             results = [None] * len(step.outputs)
             if step.gate is None or readable[step.gate]:
                 arguments = [readable[slot] for slot in step.inputs]
@@ -181,12 +217,10 @@ class Plan:
     ) -> tuple[list[Any], float]:
         """The step's outputs, and the time when its work began."""
         start = perf_counter()
+        self._buffers.offer(step.marks.get(marks.BUFFERS) or ())
         if step.body is not None:
             return [run_body(step, inputs, stamp, cancelled)], start
         if not step.bound.op.stateful:
-            if numbers := step.marks.get(marks.BUFFERS):
-                with self._buffers.offering(numbers):
-                    return _compute(step, inputs, stamp), start
             return _compute(step, inputs, stamp), start
         with blaming(step, stamp):
             known = {"time": stamp.time, "frame": turn.frame, "held": is_held}

@@ -15,7 +15,7 @@ from vxpipe.inference.model import Model, image_axes, image_port
 from vxpipe.inference.preprocessing import IMAGENET, model_preprocessing
 from vxpipe.ops.parameter_types import PerChannel, Side, Size
 from vxpipe.ops.tensor.fitting import CropRounding, Fit
-from vxpipe.ops.tensor.sampling import Interpolation
+from vxpipe.ops.tensor.taps import Interpolation
 from vxpipe.ops.tensor.tunnel import CropFraction, PixelDType
 
 _NORMALISATION = ("scale", "mean", "std")

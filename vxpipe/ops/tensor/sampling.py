@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -13,8 +13,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.formats import FORMATS, yuv_components
 from vxpipe.data.image import Image
 from vxpipe.ops.tensor.fitting import Placement
-
-Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
+from vxpipe.ops.tensor.taps import Interpolation
 
 Extent: TypeAlias = tuple[float, float]
 """How much of a plane the picture covers: half a sample short, in the chroma of an odd size."""
@@ -28,6 +27,8 @@ OPENCV_FILTERS = {
 }
 _PILLOW_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3, "area": 4}
 
+_WORTH_COMPILING = 640 * 360
+"""Pixels. Below this, as for crops, Pillow is done before the tables would be."""
 _MAX_RESIZED_PER_KEPT = 16
 """Past this, resizing all of a picture to keep a window of it costs too much time and memory."""
 
@@ -49,9 +50,9 @@ class Sampler:
         luma, *chroma = yuv_components(image.format, image.planes)
         extent = image.width / layout.chroma_step[0], image.height / layout.chroma_step[1]
         # Warping a single plane is up to three times as quick as resizing it, and within a level.
-        resize = (
-            self._warp if self.interpolation == "bilinear" and not self.antialias else self._resize
-        )
+        resize = self._warp if self.interpolation == "bilinear" else self._resize
+        if self.antialias:
+            resize = self._mix if luma.size >= _WORTH_COMPILING else self._resize
         small = [resize(luma, image.size), *(resize(plane, extent) for plane in chroma)]
         return color.decode_yuv(small, (image.color_space, image.color_range), target)
 
@@ -76,6 +77,12 @@ class Sampler:
         else:
             resized = cv2.resize(plane, None, fx=1 / step_x, fy=1 / step_y, interpolation=flag)
         return resized[y1:y2, x1:x2]
+
+    def _mix(self, plane: Array, extent: Extent) -> Array:
+        from vxpipe.ops.tensor.antialiasing import resize
+
+        mixed = resize(plane, extent, self.placement, self.interpolation)
+        return self._resize(plane, extent) if mixed is None else mixed
 
     def _warp(self, plane: Array, extent: Extent) -> Array:
         x1, y1, x2, y2 = self.placement.window

@@ -1,15 +1,15 @@
-"""The tunnel's filters as tables of indices and weights, which is how a device resamples.
+"""The tunnel's filters as tables of indices and weights, for devices and compiled loops.
 
 As in `fitting`, the sizes may be symbols.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from vxpipe.ops.tensor.sampling import Interpolation
+Interpolation: TypeAlias = Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
 
 _OPENCV_RADII = {"bilinear": 1, "bicubic": 2, "lanczos": 4}
 _PILLOW_RADII = {"area": 0.5, "bilinear": 1, "bicubic": 2, "lanczos": 3}
@@ -29,7 +29,7 @@ def taps(
     positions: Any,
     interpolation: Interpolation,
     antialias: bool,
-    only_shrinks: Any,
+    only_shrinks: Any = True,
 ) -> Taps:
     """Along one axis of one plane.
 

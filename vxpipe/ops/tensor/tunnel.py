@@ -22,7 +22,8 @@ from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Sizing, place
 from vxpipe.ops.tensor.regridding import regrid
-from vxpipe.ops.tensor.sampling import Interpolation, Sampler
+from vxpipe.ops.tensor.sampling import Sampler
+from vxpipe.ops.tensor.taps import Interpolation
 
 PixelDType: TypeAlias = Literal["float32", "float16", "uint8", "int8"]
 CropFraction: TypeAlias = Annotated[float, Ge(0.01), Le(1)]

@@ -27,6 +27,7 @@ from vxpipe.ops.vision.pixels import (
     REPLICATE,
     Border,
     Level,
+    derived,
     filtered,
     floor_blur,
     narrowed,
@@ -44,10 +45,11 @@ _EXACT_IN_FLOAT32 = 1 << 23
 def _3x3(
     filter: Callable[..., Array], image: Image, border: Border, value: int, **options: Any
 ) -> Image:
-    def run(pixels: Array) -> Array:
-        return filter(pixels, dst=output_array(pixels.shape, np.uint8), **options)
-
-    return filtered(run, image, (1, 1), border, value)
+    if border == "constant":
+        return filtered(partial(filter, **options), image, (1, 1), border, value)
+    pixels = image._planes[0]
+    made = filter(pixels, dst=output_array(pixels.shape, np.uint8), **options)
+    return derived(made, image, lost=(1, 1) if border == "undefined" else (0, 0))
 
 
 @op(rule=same_u8)

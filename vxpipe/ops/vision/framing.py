@@ -19,7 +19,8 @@ from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Size
 from vxpipe.ops.places import Place, Region
 from vxpipe.ops.rules import require_16_bits_at_most, require_levels
-from vxpipe.ops.tensor.sampling import OPENCV_FILTERS, Interpolation
+from vxpipe.ops.tensor.sampling import OPENCV_FILTERS
+from vxpipe.ops.tensor.taps import Interpolation
 
 _Margin = Annotated[int, Ge(0), Le(MAX_SIDE)]
 

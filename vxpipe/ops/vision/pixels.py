@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 import cv2
@@ -34,19 +34,31 @@ def plane(image: Image) -> Array:
 def derived(pixels: Array, *inputs: Image, lost: tuple[int, int] = (0, 0)) -> Image:
     """A grey image on its inputs' grid. It is valid where they all are, less `lost` a side."""
     first = inputs[0]
-    valid = valid_region(*inputs, lost=lost)
+    if len(inputs) == 1:
+        valid = _inset(first._valid, first._planes[0].shape, lost)
+    else:
+        valid = valid_region(*inputs, lost=lost)
     geometry = first._geometry or inputs[-1]._geometry  # a constant operand has none
-    return Image([pixels], _FORMATS[pixels.dtype], *first._tags, geometry, valid)
+    space, levels = first._tags
+    return Image((pixels,), _FORMATS[pixels.dtype], space, levels, geometry, valid)
 
 
 def valid_region(*inputs: Image, lost: tuple[int, int] = (0, 0)) -> Rectangle | None:
-    valid: Rectangle | None = None
-    for image in inputs:
-        if image._valid is not None or lost != (0, 0):
-            (x1, y1, x2, y2), (x, y) = image.valid_region, lost
-            left, top, right, bottom = valid or (x1, y1, x2, y2)
-            valid = max(left, x1 + x), max(top, y1 + y), min(right, x2 - x), min(bottom, y2 - y)
-    return (0, 0, 0, 0) if valid and (valid[0] >= valid[2] or valid[1] >= valid[3]) else valid
+    insets = (_inset(image._valid, image._planes[0].shape, lost) for image in inputs)
+    if not (regions := list(filter(None, insets))):
+        return None
+    lefts, tops, rights, bottoms = zip(*regions, strict=True)
+    return _inset((max(lefts), max(tops), min(rights), min(bottoms)), (), (0, 0))
+
+
+@lru_cache(1024)
+def _inset(
+    valid: Rectangle | None, shape: tuple[int, ...], lost: tuple[int, int]
+) -> Rectangle | None:
+    if valid is None and lost == (0, 0):
+        return None
+    (x1, y1, x2, y2), (x, y) = valid or (0, 0, shape[1], shape[0]), lost
+    return (x1 + x, y1 + y, x2 - x, y2 - y) if x2 - x1 > 2 * x and y2 - y1 > 2 * y else (0, 0, 0, 0)
 
 
 def bordered(
