@@ -117,6 +117,17 @@ def test_a_live_recording_keeps_true_time_when_frames_are_dropped():
     assert all(a < b for a, b in pairwise(clocks))
 
 
+def test_an_mp4_keeps_its_pace_after_an_outage_of_days():
+    with vx.Feed(overload="block") as feed:
+        for time in (0, 1, 300_000, 300_001):
+            feed.push(*noise(1), time)
+    write_video("in.mp4")
+    load(job("a.mp4")).run(feed)
+    before, gap, after = np.diff([time for time, _ in decode("a.mp4")])
+    assert (before, after) == pytest.approx((1, 1), abs=1e-3)
+    assert gap > 3600
+
+
 READERS = {
     "a.mp4": decode,
     "a.mkv": decode,

@@ -26,6 +26,8 @@ _FRAGMENTED = {
     "frag_duration": "500000",
     "flush_packets": "1",
 }
+_MAX_GAP_TICKS, _USUAL_CLOCK = 2**30, 90_000
+"""MP4 gives a frame's length 31 bits. After a longer outage, all frames would share one time."""
 
 
 class VideoWriter:
@@ -52,6 +54,9 @@ class VideoWriter:
         elif stamp.stream != self._stream:
             self._stream, starts_late = stamp.stream, self._is_segment or stamp.clock is not None
             self._offset = self._end - time * starts_late
+        if self._is_mp4 and self._encoder:
+            longest = _MAX_GAP_TICKS / max(traits.time_base.denominator, _USUAL_CLOCK)
+            self._offset = min(self._offset, self._end + longest - time)
         time += self._offset
         self._end = time + float(traits.duration)
         with self._explained():
