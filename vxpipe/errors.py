@@ -16,14 +16,18 @@ URL_USER = re.compile(
     ([a-z][a-z0-9+]{1,15}:[/\\]{1,2})       # one slash, once a URL has been taken for a path
     (?![^\s/:@]*:?\$\{[^{}]*\}@)            # ${env.PASSWORD} is no secret
     (?![\w-]+\.[\w.-]+:\d+/)                # nor is host.example:8080/logo@2x.png
-    (?: [^\s/:]*:(?:\S*|[^\n@]*)            # real passwords hold unescaped @, / and spaces
+    (?!localhost:\d+/|\[[\da-f:.]+\][:/]|[\w-]+:\d+/[^\s@?]*\?[\w-]+=)     # nor these hosts
+    (?: [^\s/:]*:[^\n@]*(?:@\S*?)??
+        (?=@[\w.:\[\]-]+/[^\s@?]*\?[\w-]+=) # an @ in the query does not end the password
+      | [^\s/:]*:(?:\S*|[^\n@]*(?:@\S*)?)   # real passwords hold unescaped @, / and spaces
       | [^\s/]+ )@
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _URL_SECRET = re.compile(
     r"""
-    ( [?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key)=
+    ( [?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key|auth|sig|signature)=
+    | streamid=\#!::(?:\w+=[^,&\s]*,)*s=
     | streamid=(?:read|publish):[^:&\s]*:[^:&\s]*:       # SRT's action:path:user:password
     )(?!\$\{)[^&\s'"]+
     """,

@@ -12,14 +12,14 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.formats import ColorRange, ColorSpace
-from vxpipe.errors import InputError, redact, show, suggest
+from vxpipe.errors import InputError, show, suggest
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
 from vxpipe.media.files import FileSource, RemoteFile
 from vxpipe.media.options import declare_options, validate_options
 from vxpipe.media.source import Intake, Overload, Source
-from vxpipe.media.urls import scheme_of, split_url
+from vxpipe.media.urls import public_name, scheme_of, split_url
 
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
 _WHOLE_FILES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
@@ -73,7 +73,7 @@ def _network_source(endpoint: Endpoint) -> Source:
         )
     url = split_url(endpoint.uri)
     name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
-    name = name or redact(endpoint.uri)
+    name = name or public_name(endpoint.uri)
     if scheme.startswith("http") and PurePosixPath(url.path).suffix.lower() in _WHOLE_FILES:
         return RemoteFile(name, intake, url.geturl(), **options)
     from vxpipe.media.live.network import NetworkSource

@@ -11,13 +11,14 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from vxpipe.data.types import ValueType, type_of
-from vxpipe.errors import Error, Mismatch, OutputError, redact
+from vxpipe.errors import Error, Mismatch, OutputError
 from vxpipe.graph.graph import Endpoint
 from vxpipe.media.options import validate_options
 from vxpipe.media.sinks.formats import SINK_FORMATS, SinkFormat
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import Stamp, check_record_names
 from vxpipe.media.source import Source
+from vxpipe.media.urls import public_name
 
 _HURRY_SECONDS = 0.7
 
@@ -62,7 +63,7 @@ class Sink(ABC):
 
     @property
     def label(self) -> str:
-        return redact(self.endpoint.uri)
+        return public_name(self.endpoint.uri)
 
     @property
     def deliveries(self) -> Deliveries | None:
