@@ -176,3 +176,20 @@ def test_publishing_goes_on_after_the_server_restarts(media_server, protocol):
         media_server.start()
         assert_quadrants(*eventually(watch))
     run.join()
+
+
+def test_a_published_stream_that_ends_does_not_hold_up_the_others(monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_SECONDS", 600)
+    write_video("a.mp4")
+    with (
+        silent_server() as address,
+        load(f"""
+        inputs: {{frame: [a.mp4, {{uri: a.mp4, name: cam, realtime: true, loop: true}}]}}
+        outputs: {{frame: "rtsp://{address}/{{name}}"}}
+    """) as pipe,
+    ):
+        run = Background(pipe)
+        eventually(lambda: pipe.stats().frames > 50)
+        assert pipe.stats().streams["cam"].dropped < 50
+    run.join()
+    assert run.sink.lost == pipe.stats().frames

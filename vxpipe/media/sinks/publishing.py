@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -34,12 +35,16 @@ class PublishingSink(Sink):
         self._url = split_url(endpoint.uri).geturl()
         self._outboxes: dict[int, Outbox[_Picture]] = {}
         self._closed = Deliveries(0, 0, 0, "")
+        self._closers: list[threading.Thread] = []
+        self._lock = threading.Lock()
 
     @property
     def deliveries(self) -> Deliveries:
-        each = [self._closed, *(outbox.deliveries for outbox in list(self._outboxes.values()))]
+        with self._lock:
+            each = [self._closed, *(one.deliveries for one in list(self._outboxes.values()))]
         sent, lost, waiting, faults = zip(*each, strict=True)
-        return Deliveries(sum(sent), sum(lost), sum(waiting), max(faults))
+        # The fault of a stream that has ended would never clear.
+        return Deliveries(sum(sent), sum(lost), sum(waiting), max(faults[1:] or faults))
 
     def check(self, sources: Sequence[Source]) -> None:
         urls = {self._url_for(source.name) for source in sources}
@@ -49,15 +54,30 @@ class PublishingSink(Sink):
             )
 
     def end(self, stream: int) -> None:
-        if outbox := self._outboxes.get(stream):
-            outbox.close(self._run)
-            before, (sent, lost, _, fault) = self._closed, self._outboxes.pop(stream).deliveries
-            self._closed = Deliveries(before.sent + sent, before.lost + lost, 0, fault)
+        if stream not in self._outboxes:
+            return
+        if not any(source.is_concurrent for source in self._run.sources):
+            self._finish(stream)  # the next file may go to the same URL
+            return
+        # The other streams must not wait for the server.
+        closer = threading.Thread(
+            target=self._finish, args=[stream], name="vxpipe-closer", daemon=True
+        )
+        closer.start()
+        self._closers = [*(one for one in self._closers if one.is_alive()), closer]
 
     def close(self) -> None:
+        for closer in self._closers:
+            closer.join()
         with ExitStack() as stack:
             for stream in list(self._outboxes):
-                stack.callback(self.end, stream)
+                stack.callback(self._finish, stream)
+
+    def _finish(self, stream: int) -> None:
+        self._outboxes[stream].close(self._run)
+        with self._lock:
+            before, (sent, lost, _, fault) = self._closed, self._outboxes.pop(stream).deliveries
+            self._closed = Deliveries(before.sent + sent, before.lost + lost, 0, fault)
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         image: Image = next(iter(values.values()))
