@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import itertools
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -329,6 +331,20 @@ def test_cancelling_async_for_stops_a_silent_stream_and_errors_come_through():
         asyncio.run(main(vx.Feed()))
     with pytest.raises(vx.InputError, match="no file"):
         asyncio.run(main("missing.mp4"))
+
+
+def test_a_program_can_exit_while_async_for_waits_for_a_silent_stream():
+    write("a.yaml", "inputs: frame\noutputs: frame")
+    code = """if True:
+        import asyncio, vxpipe as vx
+        async def main():
+            async for _ in vx.load("a.yaml").astream(vx.Feed()): pass
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(main())
+        loop.run_until_complete(asyncio.sleep(0.5))
+        assert not task.done()
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=PATIENCE)
 
 
 def test_streams_calls_and_stats_from_several_threads():
