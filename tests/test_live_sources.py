@@ -190,6 +190,24 @@ def test_a_recording_on_a_web_server_is_read_once_and_whole(name):
     assert results[0].clock is None
 
 
+def test_fragments_of_mp4_with_no_stated_end_are_live():
+    write_video("a.mp4", 50, options={"g": "10"})
+    cutting = "-c", "copy", "-movflags", "frag_keyframe+empty_moov", "fragments.mp4"
+    subprocess.run([program("ffmpeg"), "-v", "error", "-i", "a.mp4", *cutting], check=True)
+    Path("fragments").write_bytes(Path("fragments.mp4").read_bytes())
+
+    def serve(request):
+        request.send_response(200)
+        request.end_headers()
+        request.wfile.write(Path("fragments").read_bytes())
+
+    with web_server(serve) as url:
+        source = {"uri": f"{url}/live", "overload": "block"}
+        assert len(list(pipeline().stream(source, max_frames=60))) == 60
+    with web_server(folder=Path.cwd()) as url:
+        assert len(list(pipeline().stream(f"{url}/fragments", max_frames=60))) == 50
+
+
 def test_a_missing_recording_is_an_error_and_no_outage():
     with web_server(folder=Path.cwd()) as url, pytest.raises(vx.InputError, match="404"):
         list(pipeline().stream(f"{url}/a.mp4"))

@@ -70,7 +70,11 @@ class NetworkSource(ReceivedSource):
 
     def _has_end(self, container: av.container.InputContainer) -> bool:
         is_snapshot = container.format.name in ("image2", "jpeg_pipe")
-        return self._url.scheme.startswith("http") and bool(container.duration) and not is_snapshot
+        # An endless MP4 states the duration of its first fragments, but no count and no size.
+        is_open_ended = "mp4" in container.format.name and (container.size or 0) <= 0
+        if is_snapshot or (is_open_ended and not container.streams.video[0].frames):
+            return False
+        return self._url.scheme.startswith("http") and bool(container.duration)
 
 
 @cache
