@@ -106,6 +106,14 @@ def test_retention_spans_restarts_and_touches_nothing_else():
     assert set(others) < set(os.listdir("out"))
 
 
+def test_a_segment_that_cannot_be_deleted_does_not_end_the_recording(caplog):
+    write_video("in.mp4", 110)
+    os.makedirs("out/a-20200101T000000Z.csv")
+    assert load(job("null", "{uri: out/a.csv, segment: 1, keep: 2}", "in.mp4")).run().frames == 110
+    assert len(os.listdir("out")) == 3
+    assert caplog.text.count("cannot delete a-20200101T000000Z.csv") == 1
+
+
 def test_a_live_recording_keeps_true_time_when_frames_are_dropped():
     write_video("in.mp4")
     source = "{uri: in.mp4, realtime: true, loop: true, fps: 10}"

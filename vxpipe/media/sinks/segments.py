@@ -8,6 +8,7 @@ import re
 import time
 from pathlib import Path
 
+from vxpipe.media.outage import Outage
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import Stamp
 
@@ -23,6 +24,7 @@ class Segments:
         self._seconds = seconds
         self._keep = keep
         self._protected = protected
+        self._outage = Outage(str(path.parent))
         self._starts: dict[int, float] = {}
         """For each stream in this piece, the time of its first frame."""
 
@@ -40,8 +42,15 @@ class Segments:
         moment = time.gmtime(max(stamp.clock or time.time(), newest + 1))
         for path in sorted(pieces, reverse=True)[self._keep - 1 :] if self._keep else ():
             if path not in self._protected:
-                path.unlink(missing_ok=True)
+                self._delete(path)
         return self._path.with_stem(f"{self._path.stem}-{time.strftime(_NAME_TIME, moment)}")
+
+    def _delete(self, path: Path) -> None:
+        """Windows refuses while a player has it open, which must not end the recording."""
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            self._outage.say(f"cannot delete {path.name} yet: {error.strerror}")
 
     def _pieces(self) -> dict[Path, int]:
         """With their times. Earlier runs' count too, or each restart would leave some behind."""
