@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from servers import HOST, PATIENCE, eventually, free_port
 from support import (
     cli,
+    fault,
     in_background,
     json_lines,
     load,
@@ -289,6 +290,13 @@ def test_live_inputs_are_paired_by_arrival_and_never_with_a_stale_frame():
         left.push(9)
         eventually(lambda: pipe.stats().dropped)
     assert [(result["left"], result["right"]) for result in seen] == [(0, 0), (1, 1), (2, 2)]
+
+
+def test_a_second_input_that_is_away_is_the_streams_fault():
+    with load("inputs: [a, b]\noutputs: [a, b]") as pipe, vx.Feed() as feed:
+        seen = in_background(pipe.stream({"a": camera("left"), "b": feed}))
+        assert "input 'b' has no frame" in eventually(lambda: fault(pipe))
+        eventually(lambda: feed.push(quadrants()) or (seen and not fault(pipe)))
 
 
 def test_a_feed_copies_checks_and_ends():

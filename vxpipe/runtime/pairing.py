@@ -60,7 +60,8 @@ class LiveFollower:
 
     def __init__(self, name: str, source: Source, lead: Link) -> None:
         self.error: BaseException | None = None
-        self._link = Link(may_drop=True)
+        self._lead, self._link = lead, Link(may_drop=True)
+        self._fault = f"input '{name}' has no frame within {MAX_SKEW:g} s"
         self._recent: deque[tuple[float, Frame]] = deque(maxlen=_RECENT_FRAMES)
         self._changed = threading.Condition()
         self._has_ended = False
@@ -80,9 +81,12 @@ class LiveFollower:
             )
             arrived, frame = min(self._recent, key=lambda p: abs(p[0] - wanted), default=(0, None))
         if frame is not None and abs(arrived - wanted) <= MAX_SKEW:
+            if self._lead.fault == self._fault:
+                self._lead.fault = ""
             return frame
         if self._has_ended:
             raise self.error or StopPairing
+        self._lead.fault = self._fault  # or the stream would look well while it drops everything
         return None
 
     def close(self) -> None:
