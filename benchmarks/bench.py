@@ -88,7 +88,7 @@ def measure(all_jobs: Sequence[jobs.Job], sections: Sequence[str], speeds: dict)
         if first.peers and first.recipe != "classifier":
             yield from jobs.to_video(first)
         else:
-            yield "\nTracking and encoding are left out: they need a detector first, and `make peers`."
+            yield "\nTracking and encoding are left out: they need a detector, and `make peers`."
     if "streams" in sections:
         yield from jobs.eight_streams(first)
     if "length" in sections:

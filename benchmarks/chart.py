@@ -16,12 +16,11 @@ def draw(speeds: Mapping[str, Mapping[str, float]]) -> str:
         shapes.append(f'<text x="8" y="{y + 16}" font-weight="bold">{escape(job)}</text>')
         y = top
         for name, fps in (pair for pair in bars.items() if pair[0] != "The limit"):
-            fill = "#1a73e8" if name.startswith("vxpipe") else "#b0b5bb"
+            fill, ink = ("#1a73e8", "white") if "vxpipe" in name else ("#b0b5bb", "black")
             shapes += [
                 f'<text x="{LABELS - 8}" y="{y + 13}" text-anchor="end">{escape(name)}</text>',
                 f'<rect x="{LABELS}" y="{y}" width="{fps * scale:.0f}" height="16" fill="{fill}"/>',
-                f'<text x="{LABELS + 6}" y="{y + 13}" fill="{"white" if "vx" in name else "black"}">'
-                f"{fps:.0f} fps</text>",
+                f'<text x="{LABELS + 6}" y="{y + 13}" fill="{ink}">{fps:.0f} fps</text>',
             ]
             y += ROW
         if limit := bars.get("The limit"):

@@ -110,8 +110,8 @@ def eight_streams(job: Job) -> Iterator[str]:
         _ratio(results, "8", "1", field).median / 8 for field in ("megabytes", "private")
     )
     yield (
-        f"\nEight streams of {job.label}: {_ratio(results, '8', '1', 'fps'):.2f} times one stream's "
-        f"frames a second, in {results['8'][0].megabytes:.0f} MB. That is {resident:.2f} of what "
+        f"\nEight streams of {job.label}: {_ratio(results, '8', '1', 'fps'):.2f} times one "
+        f"stream's rate, in {results['8'][0].megabytes:.0f} MB. That is {resident:.2f} of what "
         f"eight processes hold, or {private:.2f} if shared libraries are left out."
     )
 
@@ -131,8 +131,8 @@ def long_clip(job: Job) -> Iterator[str]:
                     output.mux(packet)
     results = alternate({"1": job.vxpipe(), "10": job.vxpipe(str(long))}, min(job.rounds, 2))
     yield (
-        f"\nA clip 10 times as long: {_ratio(results, '10', '1', 'seconds'):.1f} times the time with "
-        f"start-up, {10 * _ratio(results, '1', '10', 'fps').median:.1f} without, and "
+        f"\nA clip 10 times as long: {_ratio(results, '10', '1', 'seconds'):.1f} times the time "
+        f"with start-up, {10 * _ratio(results, '1', '10', 'fps').median:.1f} without, and "
         f"{_ratio(results, '10', '1', 'megabytes'):.2f} times the memory."
     )
 
@@ -150,7 +150,7 @@ def _warm_up(contenders: Mapping[str, Callable[[], Run]]) -> None:
 def _table(title: str, results: Mapping[str, list[Run]]) -> Iterator[str]:
     """Everything is compared with the first contender."""
     baseline = next(iter(results))
-    yield f"\n| {title} | Frames a second | Ratio | With start-up | First result | Memory | Agrees |"
+    yield f"\n| {title} | fps | Ratio | With start-up | First result | Memory | Agrees |"
     yield "|---" * 7 + "|"
     for name, runs in results.items():
         agreed, words = agreement(runs[0], results[baseline][0]), "nothing found"

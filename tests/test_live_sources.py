@@ -364,6 +364,7 @@ def test_a_camera_is_opened_as_its_driver_wants(
         ("rstp://127.0.0.1/a", "did you mean 'rtsp'"),
         ("rtsp://127.0.0.1:port/a", "a port that is not one"),
         ("rtsp:///a", "no host"),
+        ("rtsp//me:hunter2@127.0.0.1/a", "^a source starts with rtsp//\n  fix: write rtsp://$"),
         ("stdin:640", "WIDTHxHEIGHT"),
         ("stdin:3x3:yuyv", "even width"),
         ("stdin:2x2:rbg", "did you mean"),

@@ -193,3 +193,12 @@ def test_a_published_stream_that_ends_does_not_hold_up_the_others(monkeypatch):
         assert pipe.stats().streams["cam"].dropped < 50
     run.join()
     assert run.sink.lost == pipe.stats().frames
+
+
+def test_secret_headers_are_not_written_down(monkeypatch, caplog):
+    monkeypatch.setenv("KEY", "hunter3")
+    headers = {"Authorization": "Bearer hunter2", "X-Api-Key": "${env.KEY}", "X-Site": "north"}
+    graph = numbers_to({"uri": f"http://{HOST}/a", "headers": headers}).graph
+    for text in (vx.to_yaml(graph), vx.to_json(graph)):
+        assert ("hunter" in text, "${env.KEY}" in text, "north" in text) == (False, True, True)
+    assert "Authorization is not written" in caplog.text

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import PHOTOS, assert_quadrants, identity_model, photo, quadrants
 
@@ -94,7 +94,8 @@ def test_the_formula_in_every_order_layout_and_dtype(order, layout, dtype):
     )
     assert tensor.numpy().flags.c_contiguous
     expected = expected if layout == "nhwc" else expected.transpose(2, 0, 1)
-    np.testing.assert_array_equal(tensor.numpy()[0], expected, strict=True)
+    slack = 5e-7 * ((layout, dtype) == ("nchw", "float32"))  # computed in float32, not looked up
+    np.testing.assert_allclose(tensor.numpy()[0], expected, rtol=0, atol=slack, strict=True)
     np.testing.assert_array_equal(
         vx.ops.tensor_to_image(tensor).numpy(), pixels[..., 0] if order == "gray" else padded
     )
@@ -206,3 +207,34 @@ def test_settings_that_cannot_be_meant(settings, words):
 def test_deeper_images_are_refused(op):
     with pytest.raises(vx.Error, match="8 bits a sample, got image s16"):
         vx.call(op, np.zeros((4, 4), np.int16))
+
+
+@given(
+    st.tuples(st.integers(640, 1400), st.integers(480, 900)),
+    st.tuples(st.integers(20, 700), st.integers(20, 700)),
+    st.sampled_from(["bilinear", "bicubic", "lanczos"]),
+    st.sampled_from(["rgb", "u8"]),
+)
+@settings(max_examples=25)
+def test_large_pictures_are_antialiased_within_a_level_of_pillow(source, size, filter, format):
+    shape = (*source[::-1], 3) if format == "rgb" else source[::-1]
+    pixels = (np.random.default_rng(0).integers(0, 2, shape, np.uint8) * 255)[::-1, ::-1]
+    expected = PIL.Image.fromarray(pixels).resize(size, PIL.Image.Resampling[filter.upper()])
+    made = vx.ops.image_to_tensor(
+        pixels, size=size, interpolation=filter, antialias=True, layout="nhwc"
+    )
+    errors = np.abs(made.numpy()[0] - np.asarray(expected.convert("RGB")))
+    assert errors.max() <= 1
+    assert errors.mean() < 0.02
+
+
+@pytest.mark.parametrize("format", ["iyuv", "nv12", "yuv4"])
+@pytest.mark.parametrize("fit", ["crop", "letterbox"])
+def test_and_large_yuv_as_small_yuv_is(format, fit, monkeypatch):
+    image = vx.Image.from_numpy(cv2.resize(photo(), (1281, 721))).convert(format)
+    given = {"size": 224, "fit": fit, "interpolation": "bicubic", "antialias": True}
+    compiled = vx.ops.image_to_tensor(image, **given).numpy()
+    monkeypatch.setattr("vxpipe.ops.tensor.sampling._WORTH_COMPILING", 10**9)
+    errors = np.abs(compiled - vx.ops.image_to_tensor(image, **given).numpy())
+    assert 0 < errors.mean() < 0.5
+    assert errors.max() <= 4

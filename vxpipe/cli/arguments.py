@@ -20,7 +20,11 @@ from vxpipe.runtime.job import Job, plan_job, with_sinks
 
 
 def read_file(file: str, settings: list[str] | None) -> Graph:
-    return open_graph(file, dict(map(_setting, settings or ())))
+    return open_graph(file, read_params(settings))
+
+
+def read_params(settings: list[str] | None) -> dict[str, Any]:
+    return dict(map(_setting, settings or ()))
 
 
 def output_file(given: str, suffix: str, graph: Graph, flag: str = "-o") -> Path:
@@ -40,7 +44,7 @@ def read_deployment(
     preview: bool = False,
 ) -> Graph:
     graph = read_file(file, settings)
-    for name, uris in _sources(graph, inputs or []).items():
+    for name, uris in read_sources(graph, inputs or []).items():
         graph.inputs[name] = replace(graph.inputs[name], sources=list(map(Endpoint, uris)))
     changed = with_sinks(graph, _sinks(graph, outputs)) if outputs else graph
     if preview:
@@ -95,7 +99,7 @@ def _setting(argument: str) -> tuple[str, Any]:
     return name, read_scalar(Text.of(text, Path.cwd()))
 
 
-def _sources(graph: Graph, arguments: list[str]) -> dict[str, list[str]]:
+def read_sources(graph: Graph, arguments: list[str]) -> dict[str, list[str]]:
     sources: dict[str, list[str]] = {}
     for argument in arguments:
         name, equals, uri = argument.partition("=")

@@ -12,9 +12,15 @@ import typer
 
 import vxpipe
 from vxpipe.api import with_settings
-from vxpipe.cli import doctor as diagnosis
 from vxpipe.cli import reference, terminal
-from vxpipe.cli.arguments import output_file, read_deployment, read_file, read_job
+from vxpipe.cli.arguments import (
+    output_file,
+    read_deployment,
+    read_file,
+    read_job,
+    read_params,
+    read_sources,
+)
 from vxpipe.cli.running import run_job
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
@@ -22,7 +28,7 @@ from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import writing
 from vxpipe.monitoring.access import DEFAULT_ADDRESS
-from vxpipe.runtime.job import plan_job, with_sinks
+from vxpipe.runtime.job import open_streams, plan_job, with_sinks
 from vxpipe.runtime.pipeline import MAX_WORKERS
 
 app = typer.Typer(
@@ -231,6 +237,40 @@ def build(
 
 
 @app.command()
+def tune(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A pipeline file.")],
+    inputs: Annotated[
+        list[str],
+        typer.Option("-i", "--input", metavar="[NAME=]CLIP", help="Typical footage, in a file."),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "-o", "--output", metavar="TUNED.yaml", help="Default: FILE-tuned.yaml, here."
+        ),
+    ] = None,
+    settings: Settings = None,
+    min_agreement: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="With the untouched pipeline.")
+    ] = 0.98,
+    max_frames: Annotated[int, typer.Option(min=1, metavar="N", help="For each trial.")] = 150,
+) -> None:
+    """Find the fastest settings that keep a pipeline's answers, and write them as a config."""
+    from vxpipe.cli.tuning import tune_file
+
+    with exiting_on_error(ExitStatus.BAD_USE):
+        graph = read_deployment(file, inputs, None, settings)
+        if graph._read_again is None:
+            raise Error(f"{file} cannot be extended", "tune the YAML file, and build from that")
+        streams = open_streams(graph, {})
+        if not all(source.path for stream in streams for source in stream.sources.values()):
+            raise Error("every trial must see the same frames", "record a clip, and give that")
+        path = output_file(output or f"{Path(file).stem}-tuned.yaml", ".yaml", graph).absolute()
+        clip, params = read_sources(graph, inputs), read_params(settings)
+        tune_file(Path(graph._files[0]), params, clip, max_frames, min_agreement, path)
+
+
+@app.command()
 def init(
     model: Annotated[
         str,
@@ -279,6 +319,8 @@ def schema(plugins: Plugins = None) -> None:
 @app.command()
 def doctor() -> None:
     """Check providers, wheels, codecs and cameras, and say how to fix what is wrong."""
+    from vxpipe.cli import doctor as diagnosis
+
     findings = list(diagnosis.examine())
     print(diagnosis.render(findings))
     raise typer.Exit(ExitStatus.FAILED if any(f.state == "broken" for f in findings) else 0)
@@ -290,6 +332,8 @@ def _import_plugins(plugins: list[str] | None) -> list[str]:
 
 def main() -> None:
     terminal.set_up()
+    # Start-up makes many objects and no garbage. A run puts the threshold back.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="vxpipe")
     finally:

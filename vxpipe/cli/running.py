@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import threading
@@ -17,6 +18,7 @@ from vxpipe.runtime.result import Report
 from vxpipe.runtime.trace import Trace
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_USUAL_GC_THRESHOLD = gc.get_threshold()[0]
 _MAX_VIDEOS_COUNTED = 20
 _MAX_NODES_LISTED = 20
 
@@ -26,6 +28,8 @@ def run_job(pipeline: Pipeline, job: Job, trace_file: Path | None) -> int:
     if not (job.sinks or job.access):
         name = next(iter(job.program.outputs))
         say(f"warning: no output has a sink, so nothing is written; try -o {name}=-")
+    gc.freeze()
+    gc.set_threshold(_USUAL_GC_THRESHOLD)
     stopping, received = threading.Event(), []
 
     def stop(number: int, frame: object) -> None:

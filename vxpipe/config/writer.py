@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from vxpipe.config.environment import escape, without_password
+from vxpipe.config.environment import escape, without_password, without_secret_headers
 from vxpipe.config.layers import VERSION
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
@@ -144,10 +144,9 @@ class _Writer:
             if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
                 written.append(_data(endpoint.uri, escaped=True))
                 continue
+            options = without_secret_headers(endpoint.options)
             uri = self.path(endpoint.uri) if is_source else _data(endpoint.uri)
-            written.append(
-                _OneLine(uri=uri, **_data(endpoint.options)) if endpoint.options else uri
-            )
+            written.append(_OneLine(uri=uri, **_data(options)) if endpoint.options else uri)
         return written[0] if len(written) == 1 else written or None
 
 

@@ -35,5 +35,5 @@ def for_kernels(array: Array) -> Array:
     """Read-only, and copied if OpenCV would misread it: a column that repeats or runs backwards."""
     is_misread = array.ndim > 1 and array.strides[0] <= 0 and array.shape[1] == 1
     view = array.copy() if is_misread else array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

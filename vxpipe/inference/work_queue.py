@@ -47,6 +47,8 @@ class WorkQueue:
 
 
 def _run(task: Callable[[], T], future: Future[T]) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
     try:
         future.set_result(task())
     except BaseException as error:

@@ -36,13 +36,22 @@ class FileSource(Source):
         self.is_live, self.is_concurrent = realtime, realtime or loop
         self._loops = loop
         self._decoding = decoding
+        self._begun: Generator[Frame] | None = None
 
     def frames(self, link: Link) -> Generator[Frame]:
         frames = self.unpaced()
         return _paced(frames, link) if self.is_live else frames
 
     def unpaced(self) -> Generator[Frame]:
-        return self._looped() if self._loops else self._once()
+        begun, self._begun = self._begun, None
+        return begun or (self._looped() if self._loops else self._once())
+
+    def peek(self) -> Frame:
+        """The first frame. The next reading goes on from there, and so need not decode it again."""
+        rest = self.unpaced()
+        first = next(rest)
+        self._begun = _resumed(first, rest)
+        return first
 
     def count(self) -> int | None:
         if self.is_concurrent or self.intake.fps:
@@ -101,6 +110,13 @@ class IterableSource(Source):
         for index, item in enumerate(self._items):
             # Several frames are in flight, and the caller may be refilling one buffer.
             yield Frame.of(snapshot(read_value(item, self._kind)), index / DEFAULT_RATE)
+
+
+def _resumed(first: Frame, rest: Generator[Frame]) -> Generator[Frame]:
+    with closing(rest):
+        yield first
+        del first
+        yield from rest
 
 
 def _paced(frames: Generator[Frame], link: Link) -> Generator[Frame]:

@@ -48,6 +48,8 @@ def find_sources(endpoint: Endpoint) -> list[Source]:
     uri = endpoint.uri
     if scheme_of(uri):
         return [_network_source(endpoint)]
+    if mistyped := re.match(rf"({'|'.join(_SCHEMES)})(//|;/)", uri):  # it may hold a password
+        raise InputError(f"a source starts with {mistyped[0]}", f"write {mistyped[1]}://")
     if uri.startswith("camera:"):
         from vxpipe.media.live.cameras import CameraSource
 

@@ -15,6 +15,7 @@ from vxpipe.media.frame import Link
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.monitoring.meters import Counts, Meter, StreamMeter
 from vxpipe.runtime.failures import Skip, SkipLog
+from vxpipe.runtime.opencv_threads import opencv_on_one_thread
 from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler, Work
 from vxpipe.runtime.state import StreamState, Turn
@@ -64,6 +65,8 @@ class Flow:
         self._meter = meter
         self._max_frames = max_frames
         self._courses: set[_Course] = set()
+        self._has_several_workers = workers > 1
+        self._cleanup = ExitStack()
         self._skips = SkipLog()
         self._workers = threading.Semaphore(workers)
         # Made now, so that no camera's first frames wait for a model to load.
@@ -79,6 +82,8 @@ class Flow:
     def __iter__(self) -> Iterator[Computed | Ended]:
         """Each stream's frames in order."""
         atexit.register(self.close)  # for an iterator that is still held when the program ends
+        if self._has_several_workers:
+            self._cleanup.enter_context(opencv_on_one_thread())
         for course, outcome in self._scheduler.results():
             if isinstance(outcome, Computed):
                 course.meter.count(outcome.spans, outcome.arrived)
@@ -95,7 +100,7 @@ class Flow:
     def close(self) -> None:
         atexit.unregister(self.close)
         self._scheduler.close()
-        with ExitStack() as stack:
+        with self._cleanup.pop_all() as stack:
             for course in list(self._courses):
                 stack.callback(self._finish, course)
 

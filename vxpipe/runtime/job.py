@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from vxpipe.data.image import Image
@@ -13,7 +14,8 @@ from vxpipe.errors import Error, GraphError, InputError, Location, Problem, show
 from vxpipe.graph.graph import Endpoint, Graph, Output
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verify
-from vxpipe.media.frame import Link
+from vxpipe.inference.work_queue import WorkQueue
+from vxpipe.media.files import FileSource
 from vxpipe.media.sinks.choosing import make_sink
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sinks.formats import PREVIEW
@@ -72,7 +74,13 @@ def plan_job(
     """Raises `GraphError` with all that is wrong with the graph, its sources or its sinks."""
     checker = _Checker(graph)
     streams = checker.streams(given, sources_required)
-    program, problems = verify(graph, first_types(streams))
+    # Opening a video waits on FFmpeg, and a first verify on imports and models, so they overlap.
+    peeking = WorkQueue(1, "vxpipe-peek")
+    types = peeking.submit(partial(first_types, streams))
+    peeking.finish(wait=False)
+    program, problems = verify(graph)
+    if types.result():
+        program, problems = verify(graph, types.result())
     files = [*program.files, *([] if problems else checker.variant_files(streams))]
     paths = [source.path for stream in streams for source in stream.sources.values()]
     protected = ProtectedFiles([*files, *filter(None, paths)])
@@ -189,7 +197,7 @@ def first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
     types = {}
     for name, source in streams[0].sources.items() if streams else ():
         # Only a regular file can be read twice. One that cannot be read is the run's to report.
-        if source.path is not None and source.path.is_file():
-            with suppress(InputError), closing(source.frames(Link())) as frames:
-                types[name] = type_of(next(frames).read())
+        if isinstance(source, FileSource) and source.path.is_file():
+            with suppress(InputError):
+                types[name] = type_of(source.peek().read())
     return types

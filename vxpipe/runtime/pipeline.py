@@ -266,7 +266,7 @@ class Pipeline:
         self._refuse_if_closed()
         # A lone camera gains more from a quick answer than from frames that overlap.
         is_lone = len(streams) == 1 and streams[0].leader.may_drop
-        workers = self._workers or (1 if is_lone else min(usable_cores(), _MAX_DEFAULT_WORKERS))
+        workers = self._workers or (1 if is_lone else default_workers())
         current_plan = partial(self._planner.plan, outputs, workers)
         flow = Flow(current_plan, streams, workers, self._meter, max_frames, stopping)
         self._flows.add(flow)
@@ -283,6 +283,10 @@ class Pipeline:
     def _refuse_if_closed(self) -> None:
         if self._is_closed:
             raise Error("the pipeline is closed", "use it inside its `with` block")
+
+
+def default_workers() -> int:
+    return min(usable_cores(), _MAX_DEFAULT_WORKERS)
 
 
 def check_count(name: str, count: Any, most: float = math.inf) -> int | None:

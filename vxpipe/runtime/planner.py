@@ -70,7 +70,10 @@ class Planner:
     def _compiled(self, graph: Graph, changes: Mapping[str, Any]) -> Compilation:
         changed = Compilation(with_changes(graph, changes), self._compiler)
         if changed.program.values != self.compilation.program.values:
-            raise Error("that would change which steps a node has", "compile the graph again")
+            raise Error(
+                f"setting {', '.join(changes)} would change which steps a node has",
+                "write the key in the graph too, as with `every: 1`, or compile the graph again",
+            )
         return changed
 
     def _new_plan(self, compilation: Compilation, outputs: Mapping[str, str], workers: int) -> Plan:

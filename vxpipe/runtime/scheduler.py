@@ -62,8 +62,8 @@ class _Lane:
 class Scheduler(Generic[T]):
     """Each lane is drawn by a thread of its own, and the workers serve the lanes in turn.
 
-    A lane has at most `2 * workers + 1` pieces of work drawn and not yet consumed: one running and
-    one waiting for each worker, and one being drawn. That is the back-pressure. Work that may be
+    A lane has at most `2 * share + 1` pieces of work drawn and not yet consumed: one running and
+    one waiting for each of its workers, and one being drawn: the back-pressure. Work that may be
     dropped is drawn without pause instead, and only while it waits is it dropped. An exception,
     from a task or from a lane, is raised where its result would have come. Tasks begin in their
     lane's order and each has a thread, so one may wait for an earlier one. Once `stopping` is set
@@ -128,6 +128,11 @@ class Scheduler(Generic[T]):
         for thread in self._readers:
             thread.join(max(0, deadline - perf_counter()))
 
+    @property
+    def _share(self) -> int:
+        """The workers that one lane may hold, so that a slow one cannot take them all."""
+        return -(-self._workers // max(1, len(self._lanes)))
+
     def _draw(self, lane: _Lane) -> None:
         try:
             with closing(lane.work):
@@ -149,7 +154,7 @@ class Scheduler(Generic[T]):
             lane.waiting.append((work, perf_counter()))
             self._has_work.notify()
             while not self._stopping.is_set() and self._remaining:
-                if work.may_drop or lane.in_flight <= 2 * self._workers:
+                if work.may_drop or lane.in_flight <= 2 * self._share:
                     return True
                 lane.room.wait()
             return False
@@ -178,9 +183,8 @@ class Scheduler(Generic[T]):
 
     def _choose(self) -> _Lane | None:
         """The lane that has gone longest without a turn, of those that can use one."""
-        share = -(-self._workers // max(1, len(self._lanes)))  # so a slow one cannot take them all
         for lane in self._lanes if self._remaining else ():
-            if lane.waiting and lane.running < share:
+            if lane.waiting and lane.running < self._share:
                 work = lane.waiting[0][0]
                 if not (work.may_drop and (lane.undelivered or work.is_held_up())):
                     return lane

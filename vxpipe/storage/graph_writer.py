@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from vxpipe.config.environment import without_secret_headers
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Text
 from vxpipe.data.types import written_kind
@@ -92,7 +93,7 @@ class _Writer:
         )
 
     def _endpoint(self, endpoint: Endpoint) -> documents.EndpointDocument:
-        settings = {"uri": endpoint.uri, "options": endpoint.options}
+        settings = {"uri": endpoint.uri, "options": without_secret_headers(endpoint.options)}
         if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
             written: Any = endpoint.uri
             options = dict(written) if isinstance(written, dict) else {"uri": written}

@@ -77,12 +77,28 @@ done:
 
 
 def resize(
-    plane: Array, extent: tuple[float, float], placement: Placement, interpolation: Interpolation
+    plane: Array,
+    extent: tuple[float, float],
+    placement: Placement,
+    interpolation: Interpolation,
+    *,
+    columns_first: bool,
 ) -> Array | None:
-    """The placement's window of one plane; None if that is too narrow for the loop."""
-    across, down, columns = _tables(plane.shape, extent, placement, interpolation)
-    if min(columns.stop - columns.start, len(down.indices)) < LANES:
+    """The placement's window of one plane; None if that is too narrow for the loop.
+
+    Args:
+        columns_first: As Pillow does it, which takes a larger transpose. Each pass rounds and
+            clips, so on hard edges the order shows.
+    """
+    across, down, columns = _tables(plane.shape[:2], extent, placement, interpolation)
+    if (
+        min(columns.stop - columns.start, len(plane), len(across.indices), len(down.indices))
+        < LANES
+    ):
         return None
+    if columns_first:
+        narrow = cv2.transpose(_mix_rows(cv2.transpose(plane[:, columns]), across))
+        return _mix_rows(narrow, down)
     low = cv2.transpose(_mix_rows(plane[:, columns], down))
     return cv2.transpose(_mix_rows(low, across))
 
@@ -105,9 +121,9 @@ def _tables(
 
 
 def _mix_rows(plane: Array, rows: Taps) -> Array:
-    plane = plane if plane.strides[1] == 1 else np.ascontiguousarray(plane)
-    (height, count), width = rows.indices.shape, plane.shape[1]
-    made = np.empty((height, width), np.uint8)
+    plane = plane if plane[0].flags.c_contiguous else np.ascontiguousarray(plane)
+    (height, count), width = rows.indices.shape, plane[0].size
+    made = np.empty((height, *plane.shape[1:]), np.uint8)
     images = plane.ctypes.data, plane.strides[0], made.ctypes.data, height, width
     compiled(_MIX_ROWS, 8)(*images, rows.indices.ctypes.data, rows.weights.ctypes.data, count)
     return made

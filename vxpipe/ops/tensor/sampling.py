@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import cv2
@@ -27,7 +28,7 @@ OPENCV_FILTERS = {
 }
 _PILLOW_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3, "area": 4}
 
-_WORTH_COMPILING = 640 * 360
+_WORTH_COMPILING = 640 * 480
 """Pixels. Below this, as for crops, Pillow is done before the tables would be."""
 _MAX_RESIZED_PER_KEPT = 16
 """Past this, resizing all of a picture to keep a window of it costs too much time and memory."""
@@ -45,14 +46,17 @@ class Sampler:
         if layout.model != "yuv":
             # Pillow would take a fourth channel for alpha, and weigh the others by it.
             image = image.convert("rgb") if image.format == "rgbx" and self.antialias else image
-            pixels = self._resize(image.planes[0], image.size)
+            is_large = self.antialias and image.width * image.height >= _WORTH_COMPILING
+            pixels = (self._mix if is_large else self._resize)(image.planes[0], image.size)
             return color.convert_rgb(pixels, image.format, target)
         luma, *chroma = yuv_components(image.format, image.planes)
         extent = image.width / layout.chroma_step[0], image.height / layout.chroma_step[1]
         # Warping a single plane is up to three times as quick as resizing it, and within a level.
         resize = self._warp if self.interpolation == "bilinear" else self._resize
         if self.antialias:
-            resize = self._mix if luma.size >= _WORTH_COMPILING else self._resize
+            resize = (
+                partial(self._mix, is_yuv=True) if luma.size >= _WORTH_COMPILING else self._resize
+            )
         small = [resize(luma, image.size), *(resize(plane, extent) for plane in chroma)]
         return color.decode_yuv(small, (image.color_space, image.color_range), target)
 
@@ -78,10 +82,12 @@ class Sampler:
             resized = cv2.resize(plane, None, fx=1 / step_x, fy=1 / step_y, interpolation=flag)
         return resized[y1:y2, x1:x2]
 
-    def _mix(self, plane: Array, extent: Extent) -> Array:
+    def _mix(self, plane: Array, extent: Extent, is_yuv: bool = False) -> Array:
         from vxpipe.ops.tensor.antialiasing import resize
 
-        mixed = resize(plane, extent, self.placement, self.interpolation)
+        if self.interpolation in ("nearest", "area"):  # which round their borderline pixels apart
+            return self._resize(plane, extent)
+        mixed = resize(plane, extent, self.placement, self.interpolation, columns_first=not is_yuv)
         return self._resize(plane, extent) if mixed is None else mixed
 
     def _warp(self, plane: Array, extent: Extent) -> Array:

@@ -20,7 +20,7 @@ from vxpipe.graph.op import op
 from vxpipe.inference.model import picture_axes
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Sizing, place
+from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Placement, Sizing, place
 from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Sampler
 from vxpipe.ops.tensor.taps import Interpolation
@@ -133,13 +133,24 @@ def image_to_tensor(
     planes = array[0] if layout == "nchw" else array[0].transpose(2, 0, 1)
     rows, columns = placement.region
     fills = per_channel("fill", fill, order)
-    for plane, channel, levels, level in zip(planes, cv2.split(pixels), table, fills, strict=True):
-        padding = levels[round(level)]
+    for index, (plane, channel) in enumerate(zip(planes, cv2.split(pixels), strict=True)):
+        padding = table[index, round(fills[index])]
         plane[: rows.start] = plane[rows.stop :] = padding
         plane[rows, : columns.start] = plane[rows, columns.stop :] = padding
-        _look_up(channel, levels, plane[rows, columns])
+        if dtype == "float32" and layout == "nchw":  # three times as quick as the table
+            gain, bias = coding.scale / coding.std[index], -coding.mean[index] / coding.std[index]
+            cv2.addWeighted(channel, gain, channel, 0, bias, plane[rows, columns], cv2.CV_32F)
+        else:
+            _look_up(channel, table[index], plane[rows, columns])
 
-    return Tensor(array, layout=layout, geometry=placement.geometry(image.geometry), coding=coding)
+    known = image._geometry
+    geometry = placement.geometry(known) if known else _from_source(placement, image.size)
+    return Tensor(array, layout=layout, geometry=geometry, coding=coding)
+
+
+@lru_cache(64)
+def _from_source(placement: Placement, size: tuple[int, int]) -> Geometry:
+    return placement.geometry(Geometry.identity(size))
 
 
 def _image_type(

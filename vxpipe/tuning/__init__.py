@@ -1,0 +1,1 @@
+"""`vxpipe tune`: finds the fastest settings that keep a pipeline's answers."""

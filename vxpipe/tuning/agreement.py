@@ -1,0 +1,96 @@
+"""How far two runs of a pipeline give the same answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.detections import Detections
+from vxpipe.data.image import Image
+from vxpipe.data.predictions import Classes
+from vxpipe.data.pyramid import Pyramid
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.values import to_json
+
+Answers: TypeAlias = Sequence[Mapping[str, Any]]
+"""For each frame, the `essence` of each value."""
+
+SURE_SCORE, SAME_BOX = 0.5, 0.8
+_CLOSE = 0.02
+"""Of the range of the numbers, for tensors."""
+_MOST_NUMBERS = 4096
+
+
+def essence(value: Any) -> Any:
+    """What is compared of a value, which is small enough to keep for every frame."""
+    if isinstance(value, Detections | Classes):
+        return value
+    if isinstance(value, Image | Pyramid):
+        value = (value if isinstance(value, Image) else value[0]).planes[0]
+    if isinstance(value, Tensor | np.ndarray | float):
+        numbers = np.asarray(value).ravel()
+        picks = np.random.default_rng(0).integers(numbers.size or 1, size=_MOST_NUMBERS)
+        return (numbers if numbers.size <= _MOST_NUMBERS else numbers[picks]).copy()
+    return list(map(essence, value)) if type(value) is list else to_json(value)
+
+
+def agreement(expected: Answers, got: Answers) -> float | None:
+    """That of the value which agrees least. None if one of them found nothing to compare."""
+    if len(expected) != len(got):
+        return 0.0
+    shares = []
+    for name in expected[0] if expected else ():
+        pairs = zip(expected, got, strict=True)
+        if not (matches := [match for a, b in pairs for match in _matches(a[name], b[name])]):
+            return None
+        shares.append(float(np.mean(matches)))
+    return min(shares, default=None)
+
+
+def _matches(a: Any, b: Any) -> Iterator[float]:
+    if isinstance(a, Detections):
+        yield from _boxes_found_again(a, b)
+        yield from _boxes_found_again(b, a)
+    elif isinstance(a, Classes):
+        yield from [np.array_equal(a.class_ids[:1], b.class_ids[:1])] * bool(len(a) or len(b))
+    elif isinstance(a, np.ndarray):
+        yield _share_close(a, b) if a.shape == b.shape else 0.0
+    elif type(a) is list and len(a) == len(b):
+        yield from (match for pair in zip(a, b, strict=True) for match in _matches(*pair))
+    else:
+        yield a == b
+
+
+def _share_close(a: Array, b: Array) -> float:
+    if not a.size or a.dtype.kind != "f":
+        return float(np.mean(a == b)) if a.size else 1.0
+    finite = a[np.isfinite(a)]
+    scale = np.abs(finite).max(initial=0) if finite.size < 2 else np.ptp(finite)
+    return float(np.mean(np.isclose(a, b, rtol=0, atol=_CLOSE * scale, equal_nan=True)))
+
+
+def _boxes_found_again(ours: Detections, theirs: Detections) -> Iterator[bool]:
+    """A box near the threshold comes and goes with any change, so only sure ones must be found."""
+    areas = np.prod(theirs.boxes[:, 2:] - theirs.boxes[:, :2], axis=1)
+    for row in np.flatnonzero(ours.scores >= SURE_SCORE).tolist():
+        box = ours.boxes[row]
+        sides = np.minimum(box[2:], theirs.boxes[:, 2:]) - np.maximum(box[:2], theirs.boxes[:, :2])
+        shared = sides.clip(0).prod(axis=1)
+        is_same = shared >= SAME_BOX * (np.prod(box[2:] - box[:2]) + areas - shared)
+        twins = np.flatnonzero(is_same & (theirs.class_ids == ours.class_ids[row]))
+        yield any(_same_attributes(ours, row, theirs, twin) for twin in twins.tolist())
+
+
+def _same_attributes(ours: Detections, row: int, theirs: Detections, twin: int) -> bool:
+    pairs = (
+        (values[row], theirs.attributes[name][twin]) for name, values in ours.attributes.items()
+    )
+    return all(
+        match > 1 - _CLOSE
+        for a, b in pairs
+        if a is not None and b is not None
+        for match in _matches(essence(a), essence(b))
+    )
