@@ -12,7 +12,7 @@ demo: $(VENV)/installed
 	$(BIN)/vxpipe run pipelines/classify.yaml
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

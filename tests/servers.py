@@ -8,7 +8,9 @@ import socket
 import subprocess
 import threading
 import time
+import urllib.request
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -178,3 +180,65 @@ def silent_server():
     """The system accepts connections for it, and nothing is ever said."""
     with socket.create_server((HOST, 0)) as listener:
         yield f"{HOST}:{listener.getsockname()[1]}"
+
+
+RAY_ON_LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_TOKEN": "a-token-for-tests",  # or Ray would leave one in the user's home
+}
+
+
+def ray_home(folder):
+    """A HOME for Ray's head, which otherwise asks the clouds' metadata servers where it is."""
+    (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
+    return str(folder)
+
+
+@contextmanager
+def ray_cluster(folder, *nodes):
+    """`nodes` are each one's resources. Whoever joins it needs `RAY_ON_LOOPBACK` too."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in RAY_ON_LOOPBACK.items():
+            patch.setenv(name, value)
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        cluster.grow = partial(cluster.add_node, node_ip_address=HOST, object_store_memory=10**8)
+        try:
+            with pytest.MonkeyPatch.context() as briefly:
+                briefly.setenv("HOME", ray_home(folder))
+                cluster.grow(include_dashboard=False, **nodes[0])
+            for resources in nodes[1:]:
+                cluster.grow(**resources)
+            yield cluster
+        finally:
+            cluster.shutdown()
+
+
+@contextmanager
+def object_store():
+    """moto's S3, with the bucket `films`. The environment leads s3fs to it."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer(HOST, 0, verbose=False)
+    server.start()
+    url = f"http://{HOST}:{server.get_host_and_port()[1]}"
+    environment = {
+        "AWS_ENDPOINT_URL": url,
+        "AWS_ACCESS_KEY_ID": "me",
+        "AWS_SECRET_ACCESS_KEY": "hunter2",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            client = boto3.client("s3")
+            client.create_bucket(Bucket="films")
+            yield client
+    finally:
+        urllib.request.urlopen(f"{url}/moto-api/reset", b"").close()
+        server.stop()

@@ -12,10 +12,11 @@ from support import ROOT, VXPIPE, write, yolox_model
 
 import vxpipe as vx
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(yaml|python|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FAILS_ON_PURPOSE = "wrong.yaml"
 NEEDS_A_GPU = "gpu.yaml"
+NEEDS_A_REAL_DETECTOR = "tuning.md"
 
 
 def succeed(*command):
@@ -27,11 +28,15 @@ def succeed(*command):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_examples(page):
+def test_examples(page, request):
     for folder in ("pipelines", "samples"):
         shutil.copytree(ROOT / folder, folder)
     shutil.copy("samples/tour.mp4", "street.mp4")
     yolox_model("yolox_nano.onnx", [((20, 10, 10, 8), 0, 0.9)])
+    if page.name == NEEDS_A_REAL_DETECTOR:
+        shutil.copyfile(
+            request.getfixturevalue("data") / "models/yolox_nano.onnx", "yolox_nano.onnx"
+        )
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         named = re.match(r"# (\S+\.\w+)\n", text)
         path = write(named[1] if named else f"example.{language}", text)

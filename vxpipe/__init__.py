@@ -37,6 +37,7 @@ from vxpipe.graph.value import Value
 if _typing.TYPE_CHECKING:
     from vxpipe.compiler.passes.registry import apply_passes, graph_pass, list_passes
     from vxpipe.compiler.rewrites.registry import rewrite
+    from vxpipe.fleet.batches import batch_mapper
     from vxpipe.media.live.feed import Feed
     from vxpipe.monitoring.stats import Stats
     from vxpipe.ops.tasks.families.family import Candidates, Family, family
@@ -46,6 +47,7 @@ else:
     _LAZY = {
         "compiler.passes.registry": ("apply_passes", "graph_pass", "list_passes"),
         "compiler.rewrites.registry": ("rewrite",),
+        "fleet.batches": ("batch_mapper",),
         "media.live.feed": ("Feed",),
         "monitoring.stats": ("Stats",),
         "ops.tasks.families.family": ("Candidates", "Family", "family"),
@@ -100,6 +102,7 @@ __all__ = [
     "Value",
     "ValueType",
     "apply_passes",
+    "batch_mapper",
     "call",
     "compile",
     "family",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import json
-import os
+import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,15 +22,14 @@ from vxpipe.cli.arguments import (
     read_params,
     read_sources,
 )
-from vxpipe.cli.running import run_job
+from vxpipe.cli.flags import File, Inputs, NoOptimize, Outputs, Plugins, ProviderName, Settings
+from vxpipe.cli.run import run
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import writing
-from vxpipe.monitoring.access import DEFAULT_ADDRESS
-from vxpipe.runtime.job import open_streams, plan_job, with_sinks
-from vxpipe.runtime.pipeline import MAX_WORKERS
+from vxpipe.runtime.job import open_streams, with_sinks
 
 app = typer.Typer(
     add_completion=False,
@@ -38,44 +38,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A pipeline file, or a bundle.", show_default=False)
-]
-Inputs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "-i",
-        "--input",
-        metavar="[NAME=]SOURCE",
-        help="A file, folder, glob, URL or camera:0, in place of the file's. Repeat for more.",
-    ),
-]
-Outputs = Annotated[
-    list[str] | None,
-    typer.Option(
-        "-o",
-        "--output",
-        metavar="NAME=SINK",
-        help="Where a value goes; - is JSON lines on stdout. Any -o replaces the file's outputs.",
-    ),
-]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Replace one of the params.")
-]
-ProviderName = Annotated[
-    str | None,
-    typer.Option(
-        "--provider",
-        metavar="NAME[:DEVICE]",
-        help="auto, cpu, gpu, cuda, tensorrt, directml or webgpu.",
-    ),
-]
-NoOptimize = Annotated[bool, typer.Option("--no-optimize", help="Turn the optional passes off.")]
-Plugins = Annotated[
-    list[str] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="Include the ops of this file or module."),
-]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -93,54 +55,7 @@ def _options(
     """Run vision pipelines: graphs of nodes, with ONNX models among them, over video and images."""
 
 
-@app.command()
-def run(
-    file: File,
-    inputs: Inputs = None,
-    outputs: Outputs = None,
-    settings: Settings = None,
-    provider: ProviderName = None,
-    workers: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=MAX_WORKERS,
-            metavar="N",
-            help="Frames computed at once. Default: one a core.",
-        ),
-    ] = None,
-    max_frames: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Stop after this many, over all sources.")
-    ] = None,
-    trace: Annotated[
-        str | None, typer.Option(metavar="FILE.json", help="Write a timeline for Perfetto.")
-    ] = None,
-    no_optimize: NoOptimize = False,
-    preview: Annotated[
-        bool, typer.Option("--preview", help="Show the pictures and the figures in a browser.")
-    ] = False,
-    listen: Annotated[
-        str | None,
-        typer.Option(
-            metavar="[HOST:]PORT",
-            help=f"Serve the page, /metrics and /healthz here. Default: {DEFAULT_ADDRESS}.",
-        ),
-    ] = None,
-) -> None:
-    """Run a pipeline."""
-    with exiting_on_error(ExitStatus.BAD_USE):
-        graph = with_settings(
-            read_deployment(file, inputs, outputs, settings, preview), listen=listen
-        )
-        job = plan_job(graph, {}, max_frames=max_frames)
-        trace_file = None if trace is None else output_file(trace, ".json", graph, "--trace")
-        if trace_file and any(sink.key == os.path.realpath(trace_file) for sink in job.sinks):
-            raise Error(f"an output is also written to {trace}", "give --trace another name")
-        optimize = False if no_optimize else None
-        pipeline = vxpipe.compile(graph, provider=provider, workers=workers, optimize=optimize)
-    with exiting_on_error(ExitStatus.FAILED), pipeline:
-        status = run_job(pipeline, job, trace_file)
-    raise typer.Exit(status)
+app.command()(run)
 
 
 @app.command()
@@ -330,11 +245,23 @@ def _import_plugins(plugins: list[str] | None) -> list[str]:
     return [import_plugin(plugin, Path.cwd()) for plugin in plugins or ()]
 
 
+def _with_optional_values(arguments: list[str]) -> list[str]:
+    """Typer has no flag whose value may be left out, as that of `--ray` may."""
+
+    def is_address(word: str) -> bool:
+        return word in ("auto", "local") or bool(re.fullmatch(r"(ray://)?[^\s/]+:\d+", word))
+
+    pairs = zip(arguments, [*arguments[1:], ""], strict=False)
+    return [
+        "--ray=" if word == "--ray" and not is_address(after) else word for word, after in pairs
+    ]
+
+
 def main() -> None:
     terminal.set_up()
     # Start-up makes many objects and no garbage. A run puts the threshold back.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="vxpipe")
+        app(_with_optional_values(sys.argv[1:]), prog_name="vxpipe")
     finally:
         gc.freeze()  # or Python spends a tenth of a second collecting modules on its way out

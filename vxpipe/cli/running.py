@@ -1,4 +1,4 @@
-"""`vxpipe run`: signals, the progress bar and the closing summary."""
+"""While a job runs: signals, the progress bar and the closing summary."""
 
 from __future__ import annotations
 
@@ -6,16 +6,23 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
+from vxpipe.errors import InputError
 from vxpipe.media.sinks.formats import STDOUT
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
 from vxpipe.runtime.trace import Trace
+
+if TYPE_CHECKING:
+    from vxpipe.fleet.cluster import Fleet
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _USUAL_GC_THRESHOLD = gc.get_threshold()[0]
@@ -23,8 +30,40 @@ _MAX_VIDEOS_COUNTED = 20
 _MAX_NODES_LISTED = 20
 
 
-def run_job(pipeline: Pipeline, job: Job, trace_file: Path | None) -> int:
-    """Returns the exit status."""
+def run_job(
+    pipeline: Pipeline, job: Job, trace_file: Path | None, earlier: Sequence[InputError] = ()
+) -> int:
+    """Returns the exit status. `earlier` are the failures of the runs that this one resumes."""
+    tracing = closing(Trace(trace_file)) if trace_file else nullcontext()
+
+    def run(stopping: threading.Event) -> Report:
+        with (
+            _progress_bar(job, "frames", partial(_expected_frames, job)) as advance,
+            tracing as trace,
+        ):
+            return pipeline._run(job, partial(advance, 1), stopping, trace)
+
+    status = _to_the_end(job, run, earlier)
+    if trace_file:
+        say(f"wrote {trace_file}; open it in Perfetto")
+    return status
+
+
+def run_fleet(fleet: Fleet | None, job: Job, earlier: Sequence[InputError]) -> int:
+    """There is no fleet if nothing is left to do."""
+
+    def run(stopping: threading.Event) -> Report:
+        from vxpipe.fleet.reports import NOTHING
+
+        with _progress_bar(job, "sources", lambda: len(job.streams)) as advance:
+            return fleet.run(advance, stopping) if fleet else NOTHING
+
+    return _to_the_end(job, run, earlier)
+
+
+def _to_the_end(
+    job: Job, run: Callable[[threading.Event], Report], earlier: Sequence[InputError]
+) -> int:
     if not (job.sinks or job.access):
         name = next(iter(job.program.outputs))
         say(f"warning: no output has a sink, so nothing is written; try -o {name}=-")
@@ -42,12 +81,9 @@ def run_job(pipeline: Pipeline, job: Job, trace_file: Path | None) -> int:
     for number in _SIGNALS:
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
             signal.signal(number, stop)
-    tracing = closing(Trace(trace_file)) if trace_file else nullcontext()
-    with _progress_bar(job) as advance, tracing as trace:
-        report = pipeline._run(job, advance, stopping, trace)
+    report = run(stopping)
+    report = replace(report, failures=(*earlier, *report.failures))
     say(summary(report, is_stopped=bool(received)))
-    if trace_file:
-        say(f"wrote {trace_file}; open it in Perfetto")
     if received:
         return signal_status(received[0])
     return ExitStatus.FAILED if report.failures else ExitStatus.DONE
@@ -75,15 +111,20 @@ def summary(report: Report, *, is_stopped: bool) -> str:
     if report.reconnects:
         lines.append(_plural(report.reconnects, "reconnect"))
     if report.failures:
-        lines.append(f"{_plural(len(report.failures), 'source')} could not be read in full")
+        lines.append(
+            f"{_plural(len(report.failures), 'source')} failed, or could not be read in full:"
+        )
+        lines += [f"  {failure.message}" for failure in report.failures]
     return "\n".join(lines)
 
 
 @contextmanager
-def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
+def _progress_bar(
+    job: Job, unit: str, total: Callable[[], int | None]
+) -> Iterator[Callable[[int], None]]:
     shares_screen = sys.stdout.isatty() and any(s.endpoint.uri in STDOUT for s in job.sinks)
     if not sys.stderr.isatty() or shares_screen:
-        yield lambda: None
+        yield lambda count: None
         return
     from rich import progress
     from rich.console import Console
@@ -91,7 +132,7 @@ def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
     with progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        "frames",
+        unit,
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
@@ -99,8 +140,8 @@ def _progress_bar(job: Job) -> Iterator[Callable[[], None]]:
         redirect_stdout=False,
         refresh_per_second=4,
     ) as bar:
-        task = bar.add_task("", total=_expected_frames(job))
-        yield lambda: bar.advance(task)
+        task = bar.add_task("", total=total())
+        yield partial(bar.advance, task)
 
 
 def _expected_frames(job: Job) -> int | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import logging
+import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -45,6 +47,12 @@ class FileSource(Source):
     def unpaced(self) -> Generator[Frame]:
         begun, self._begun = self._begun, None
         return begun or (self._looped() if self._loops else self._once())
+
+    def absolute(self) -> FileSource:
+        """A twin to send to another process."""
+        twin = copy.copy(self)
+        twin.path, twin._begun = Path(os.path.abspath(self.path)), None
+        return twin
 
     def peek(self) -> Frame:
         """The first frame. The next reading goes on from there, and so need not decode it again."""

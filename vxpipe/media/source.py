@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
 from vxpipe.media.frame import Frame, Link
@@ -32,6 +34,15 @@ class Source(ABC):
     """It may never end, so it runs beside the other streams instead of in its turn."""
     is_live: bool = False
     """Its frames come whether or not anyone is ready for them."""
+    is_portable: bool = True
+    """Another machine could read it, given the same files and network."""
+    options: Mapping[str, Any] = MappingProxyType({})
+    """As they were written, for a source that is a file."""
+
+    @property
+    def place(self) -> str | None:
+        """The absolute path or the URL, of a source that is one file."""
+        return None if self.path is None else os.path.abspath(self.path)
 
     @property
     def may_drop(self) -> bool:

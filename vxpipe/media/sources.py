@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,7 @@ from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
 from vxpipe.media.files import FileSource, RemoteFile
+from vxpipe.media.objects import STORES, StoredSource, find_objects, is_stored
 from vxpipe.media.options import declare_options, validate_options
 from vxpipe.media.source import Intake, Overload, Source
 from vxpipe.media.urls import public_name, scheme_of, split_url
@@ -46,6 +47,13 @@ SOURCE_OPTIONS = _COMMON | _FILE | _NETWORK | _RAW
 def find_sources(endpoint: Endpoint) -> list[Source]:
     """One source for each file that `endpoint` names. An existing path beats a glob."""
     uri = endpoint.uri
+    if is_stored(uri):
+        name, intake, options = _options(endpoint, {})
+        urls = sorted(find_objects(uri), key=_natural_order)
+        stored = [
+            StoredSource(name or url.rpartition("/")[2], intake, url, **options) for url in urls
+        ]
+        return _as_written(stored, endpoint)
     if scheme_of(uri):
         return [_network_source(endpoint)]
     if mistyped := re.match(rf"({'|'.join(_SCHEMES)})(//|;/)", uri):  # it may hold a password
@@ -62,16 +70,23 @@ def find_sources(endpoint: Endpoint) -> list[Source]:
         return [stdin_source(name or "stdin", intake, uri.partition(":")[2], options)]
     name, intake, options = _options(endpoint, _FILE)
     paths = _files(Path(os.path.expanduser(uri)))
-    if name is not None and len(paths) > 1:
-        raise InputError(f"one name cannot serve the {len(paths)} files of {uri}")
-    return [FileSource(name or path.name, intake, path, **options) for path in paths]
+    return _as_written([FileSource(name or p.name, intake, p, **options) for p in paths], endpoint)
+
+
+def _as_written(files: Sequence[Source], endpoint: Endpoint) -> list[Source]:
+    if "name" in endpoint.options and len(files) > 1:
+        raise InputError(f"one name cannot serve the {len(files)} files of {endpoint.uri}")
+    for file in files:
+        file.options = endpoint.options
+    return list(files)
 
 
 def _network_source(endpoint: Endpoint) -> Source:
     scheme = scheme_of(endpoint.uri)
     if scheme not in _SCHEMES:
         raise InputError(
-            f"cannot read {show(endpoint.uri, 200)}", suggest(scheme, _SCHEMES, "kinds of URL")
+            f"cannot read {show(endpoint.uri, 200)}",
+            suggest(scheme, [*_SCHEMES, *STORES], "kinds of URL"),
         )
     url = split_url(endpoint.uri)
     name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
@@ -121,7 +136,7 @@ def _files(path: Path) -> list[Path]:
     return sorted(files, key=_natural_order)
 
 
-def _natural_order(path: Path) -> tuple[list[Any], str]:
+def _natural_order(path: Path | str) -> tuple[list[Any], str]:
     """`2.jpg` comes before `10.jpg`."""
     pieces = re.split(r"(\d+)", str(path))
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], str(path)

@@ -15,7 +15,6 @@ from vxpipe.media.sinks.sink import Run
 from vxpipe.runtime.flow import Ended, Flow
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.result import Report
-from vxpipe.runtime.streams import Stream
 from vxpipe.runtime.trace import Span, Trace
 
 _log = logging.getLogger(__name__)
@@ -44,8 +43,9 @@ def deliver(
                 if isinstance(event, Ended):
                     for sink in job.sinks:
                         sink.end(event.stream)
+                    job.on_end(event.stream, event.error)
                     if event.error is not None:
-                        report_failure(event.error, job.streams)
+                        report_failure(event.error, len(job.streams) == 1 and not job.is_part)
                         failures.append(event.error)
                     continue
                 writing = perf_counter()
@@ -74,7 +74,7 @@ def deliver(
     )
 
 
-def report_failure(error: InputError, streams: Sequence[Stream]) -> None:
-    if len(streams) == 1 and not isinstance(error, DamagedInput):
+def report_failure(error: InputError, is_only_source: bool) -> None:
+    if is_only_source and not isinstance(error, DamagedInput):
         raise error
     _log.warning("%s", error.message)

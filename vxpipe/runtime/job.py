@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,6 +39,10 @@ class Job:
     max_frames: int | None
     access: Access | None
     """Where to serve the preview and the metrics, if they are wanted."""
+    on_end: Callable[[int, InputError | None], None] = lambda stream, error: None
+    """Called with a stream's index, once its own files are whole."""
+    is_part: bool = False
+    """Of a larger job. If so, the failure of a lone source is listed, as any other's would be."""
 
 
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
@@ -70,19 +74,20 @@ def plan_job(
     *,
     max_frames: int | None = None,
     sources_required: bool = True,
+    peeks: bool = True,
 ) -> Job:
     """Raises `GraphError` with all that is wrong with the graph, its sources or its sinks."""
     checker = _Checker(graph)
     streams = checker.streams(given, sources_required)
     # Opening a video waits on FFmpeg, and a first verify on imports and models, so they overlap.
     peeking = WorkQueue(1, "vxpipe-peek")
-    types = peeking.submit(partial(first_types, streams))
+    types = peeking.submit(partial(first_types, streams if peeks else []))
     peeking.finish(wait=False)
     program, problems = verify(graph)
     if types.result():
         program, problems = verify(graph, types.result())
     files = [*program.files, *([] if problems else checker.variant_files(streams))]
-    paths = [source.path for stream in streams for source in stream.sources.values()]
+    paths = [source.place for stream in streams for source in stream.sources.values()]
     protected = ProtectedFiles([*files, *filter(None, paths)])
     sinks = checker.sinks(program)
     leaders = [stream.leader for stream in streams]
@@ -165,7 +170,7 @@ class _Checker:
         protected: ProtectedFiles,
         several_frames: bool,
     ) -> None:
-        writers: dict[Path, Sink] = {}
+        writers: dict[Path | str, Sink] = {}
         for sink in sinks:
             with self._noting(sink.endpoint.location, f"output '{sink.outputs[0]}'"):
                 sink.check(sources)

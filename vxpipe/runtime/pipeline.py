@@ -229,7 +229,7 @@ class Pipeline:
                     if not isinstance(event, Ended):
                         yield _result(event)
                     elif event.error is not None:
-                        report_failure(event.error, streams)
+                        report_failure(event.error, len(streams) == 1)
             self._refuse_if_closed()
 
         return results()

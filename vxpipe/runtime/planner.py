@@ -25,7 +25,7 @@ class Planner:
 
     def __init__(self, graph: Graph, compiler: Compiler, provider: Any) -> None:
         self._compiler = compiler
-        self._provider = provider
+        self.provider = provider
         self.compilation = Compilation(graph, compiler)
         self.sessions = Sessions(parse_provider(provider))
         self._variants: dict[str, tuple[Mapping[str, Any], Compilation]] = {}
@@ -79,7 +79,7 @@ class Planner:
     def _new_plan(self, compilation: Compilation, outputs: Mapping[str, str], workers: int) -> Plan:
         watched = [slot for watch in self._watches for slot in watch.slots.values()]
         wanted = [*outputs.values(), *watched]
-        program = compilation.program_for(wanted, self._provider)
+        program = compilation.program_for(wanted, self.provider)
 
         def moved(slots: Mapping[str, str]) -> dict[str, str]:
             return {name: program.outputs[slot] for name, slot in slots.items()}

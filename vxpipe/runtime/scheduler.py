@@ -89,7 +89,7 @@ class Scheduler(Generic[T]):
         self._servers: list[threading.Thread] = []
 
     def results(self) -> Iterator[T]:
-        if self._stopping.is_set():
+        if self._stopping.is_set() or not self._lanes:
             return
         with self._lock:
             self._readers = [_start("reader", self._draw, lane) for lane in self._lanes]

@@ -45,6 +45,8 @@ def find_cameras() -> dict[str, Camera]:
 
 
 class CameraSource(ReceivedSource):
+    is_portable = False
+
     def __init__(
         self,
         name: str,

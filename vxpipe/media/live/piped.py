@@ -46,7 +46,7 @@ def stdin_source(name: str, intake: Intake, shorthand: str, options: dict[str, A
 
 
 class _RawFrames(Source):
-    is_concurrent = True
+    is_concurrent, is_portable = True, False
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class _RawFrames(Source):
 
 
 class _PipedStream(ReceivedSource):
-    is_live = reconnects = False
+    is_live = reconnects = is_portable = False
 
     def _attempt(self) -> AbstractContextManager[Opener]:
         options = {"protocol_whitelist": "none"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vxpipe.graph.graph import Endpoint
+from vxpipe.media.objects import is_stored
 from vxpipe.media.sinks import formats
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sinks.screens import PreviewSink, WindowSink
@@ -11,6 +12,10 @@ from vxpipe.media.sinks.sink import Sink
 
 def make_sink(endpoint: Endpoint) -> Sink:
     format = formats.sink_format(endpoint.uri)
+    if is_stored(endpoint.uri):
+        from vxpipe.media.sinks.stored import StoredSink
+
+        return StoredSink(endpoint, format)
     if format.suffixes:
         return FileSink(endpoint, format)
     if format is formats.PUBLISHED:

@@ -22,6 +22,8 @@ from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sinks.writer import Stamp, Writer
 from vxpipe.media.source import Source
 
+_CLASH = "use {name} if their endings differ; or name the sources, or run each folder by itself"
+
 
 @dataclass
 class _Open:
@@ -45,6 +47,26 @@ class FileSink(Sink):
         self._open: dict[int, _Open] = {}
         self._segments: dict[int, Segments] = {}
         self._last: Path | None = None
+        self.completed: str | None = None
+        """The last file of the stream that has just ended."""
+        self._completed: dict[int, str] = {}
+
+    @property
+    def is_segmented(self) -> bool:
+        return bool(self._length)
+
+    @property
+    def home(self) -> str:
+        """The folder that all its files are under."""
+        start = self.template.fixed_start if self.template else ""
+        return (
+            start.rpartition("/")[0] if "://" in start else os.path.abspath(os.path.dirname(start))
+        )
+
+    def place(self, source: str, frame: int) -> Path | str:
+        """The path or URL that a frame is written to."""
+        assert self.template is not None
+        return self.template.path(source, frame)
 
     @property
     def key(self) -> str:
@@ -65,23 +87,23 @@ class FileSink(Sink):
                 "put {name} in the file name",
             )
 
-    def first_paths(self, sources: Sequence[Source], several_frames: bool) -> dict[Path, str]:
+    def first_paths(self, sources: Sequence[Source], several_frames: bool) -> dict[Path | str, str]:
         """The first file that each source would write. Raises if a frame would replace another."""
         template = self.template
         if template is None:
             return {}
         if self.format is PICTURE and several_frames and not template.per_frame:
             for source in sources:
-                if (source.path or source.is_concurrent) and not source.is_still:
+                if (source.place or source.is_concurrent) and not source.is_still:
                     raise Error(
                         f"each frame of {source.name} would overwrite the last in {template.text}",
                         "put {frame:06d} in the name, or write .mp4",
                     )
-        paths: dict[Path, str] = {}
+        paths: dict[Path | str, str] = {}
         for source in sources[:1] if self._is_shared else sources:
-            path, name = template.path(source.name, 0), str(source.path or source.name)
+            path, name = self.place(source.name, 0), str(source.path or source.place or source.name)
             if path in paths:
-                fix = "use {name}, or name the sources" if template.per_source else "add {stem}"
+                fix = _CLASH if template.per_source else "add {stem}"
                 raise Error(f"{paths[path]} and {name} would both be written to {path}", fix)
             paths[path] = name
         return paths
@@ -101,6 +123,7 @@ class FileSink(Sink):
         if not self._is_shared:
             self._segments.pop(stream, None)
             self._close(stream)
+            self.completed = self._completed.pop(stream, None)
 
     def close(self) -> None:
         with ExitStack() as stack:
@@ -117,17 +140,24 @@ class FileSink(Sink):
             file.writer.write(stamp, values)
 
     def _begin(self, slot: int, stamp: Stamp) -> _Open:
-        path = self.template.path(stamp.source, stamp.frame) if self.template else None
+        path = self._path_for(slot, stamp) if self.template else None
         with _explained(path):
-            if path is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                if self._length:
-                    fresh = Segments(path, self._length, self._keep, self._run.protected)
-                    path = self._segments.setdefault(slot, fresh).begin(stamp)
-                self._run.protected.refuse(path)
             self._open[slot] = _Open(path, self._writer(path))
         self._last, self.files_written = path, self.files_written + (path is not None)
         return self._open[slot]
+
+    def _path_for(self, slot: int, stamp: Stamp) -> Path:
+        with _explained(path := Path(self.place(stamp.source, stamp.frame))):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if self._length:
+                fresh = Segments(path, self._length, self._keep, self._run.protected)
+                path = self._segments.setdefault(slot, fresh).begin(stamp)
+            self._run.protected.refuse(path)
+        return path
+
+    def _finished(self, path: Path) -> str:
+        """Where the file is, now that it is whole."""
+        return str(path)
 
     def _writer(self, path: Path | None) -> Writer:
         if path is None or self.template is None:
@@ -151,6 +181,8 @@ class FileSink(Sink):
         if file := self._open.pop(slot, None):
             with _explained(file.path):
                 file.writer.close(self._run.stopping.is_set())
+            if file.path is not None:
+                self._completed[slot] = self._finished(file.path)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind
 from vxpipe.errors import Error, show, suggest
 from vxpipe.graph.parameters import Parameter
+from vxpipe.media.objects import STORES, is_stored
 from vxpipe.media.options import declare_options
 from vxpipe.media.urls import scheme_of
 
@@ -80,9 +81,9 @@ _BY_SCHEME = (
 def sink_format(uri: str) -> SinkFormat:
     if uri in _BY_NAME:
         return _BY_NAME[uri]
-    if "://" in uri:
+    if "://" in uri and not is_stored(uri):
         if (scheme := scheme_of(uri)) not in _BY_SCHEME:
-            fix = suggest(scheme, _BY_SCHEME, "kinds of URL")
+            fix = suggest(scheme, [*_BY_SCHEME, *STORES], "kinds of URL")
             raise Error(f"cannot write to {show(uri, 200)}", fix)
         return _BY_SCHEME[scheme]
     by_suffix = {suffix: known for known in SINK_FORMATS for suffix in known.suffixes}

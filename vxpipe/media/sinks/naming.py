@@ -43,13 +43,22 @@ class PathTemplate:
         self.per_source = bool(fields - {"frame"})
 
     def path(self, source: str, frame: int) -> Path:
+        return Path(os.path.abspath(self._folder / self.filled(source, frame)))
+
+    @property
+    def fixed_start(self) -> str:
+        """The text before the first field."""
+        first = next((i for i, piece in enumerate(self._pieces) if piece[1] is not None), None)
+        return "".join(piece[0] for piece in self._pieces[: None if first is None else first + 1])
+
+    def filled(self, source: str, frame: int) -> str:
         name = as_file_name(source)
         values = {"name": name, "stem": PurePath(name).stem, "frame": frame}
         filled = (
             text + ("" if field is None else format(values[field], spec or ""))
             for text, field, spec, _ in self._pieces
         )
-        return Path(os.path.abspath(self._folder / "".join(filled)))
+        return "".join(filled)
 
     def could_name(self, path: Path, source: str) -> bool:
         """Whether some frame of `source` would be written to `path`."""

@@ -7,19 +7,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vxpipe.errors import Error
+from vxpipe.media.urls import scheme_of
 
 
 class ProtectedFiles:
     """They are known by identity so that links and spellings do not matter."""
 
     def __init__(self, paths: Iterable[str | Path]) -> None:
-        self.paths = [Path(os.path.abspath(path)) for path in paths]
+        places = list(paths)
+        self._urls = {place for place in places if scheme_of(str(place))}
+        self.paths = [Path(os.path.abspath(place)) for place in places if place not in self._urls]
         self._identities = set(map(_identity, self.paths)) - {None}
 
-    def __contains__(self, path: Path) -> bool:
-        return _identity(path) in self._identities
+    def __contains__(self, path: Path | str) -> bool:
+        return path in self._urls or _identity(Path(path)) in self._identities
 
-    def refuse(self, path: Path) -> None:
+    def refuse(self, path: Path | str) -> None:
         if path in self:
             raise Error(f"it would overwrite the input {path}", "write to another name or folder")
 

@@ -1,0 +1,58 @@
+"""A pipeline as one object that can be sent to another machine and opened there."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vxpipe.api import compile, open_graph, to_json, with_settings
+from vxpipe.compiler.building import build_bundle
+from vxpipe.config.plugins import plugins_of
+from vxpipe.errors import Error
+from vxpipe.fleet.fingerprint import variables
+from vxpipe.graph.graph import Graph
+from vxpipe.runtime.job import with_sinks
+from vxpipe.runtime.pipeline import Pipeline
+
+_BUNDLE = "pipeline.vxb"
+
+
+@dataclass(frozen=True)
+class Shipment:
+    digest: str
+    files: Mapping[str, bytes] = field(repr=False)
+    """The bundle, and the plugin files that it looks for beside itself."""
+    environment: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, graph: Graph) -> Shipment:
+        """Without its sources and sinks."""
+        bare = with_sinks(graph, dict.fromkeys(graph.outputs, ()))
+        for declared in bare.inputs.values():
+            declared.sources = []
+        plugins = [Path(name) for name in plugins_of(bare) if name.endswith(".py")]
+        if len({plugin.name for plugin in plugins}) < len(plugins):
+            raise Error("two plugin files have the same name", "rename one, or install them")
+        with tempfile.TemporaryDirectory() as folder:
+            build_bundle(bare, bundle := Path(folder, _BUNDLE))
+            files = {file.name: file.read_bytes() for file in (bundle, *plugins)}
+        environment = {n: os.environ[n] for n in variables(to_json(bare)) if n in os.environ}
+        digest = hashlib.sha256(b"".join([*files.values(), repr(environment).encode()]))
+        return cls(digest.hexdigest(), files, environment)
+
+    def open(self, **settings: Any) -> Pipeline:
+        """`settings` are those of `runtime`."""
+        os.environ.update(self.environment)
+        folder = Path(tempfile.mkdtemp(prefix="vxpipe-"))
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
+        pipeline = compile(with_settings(open_graph(folder / _BUNDLE, None), **settings))
+        weakref.finalize(pipeline, shutil.rmtree, folder, ignore_errors=True)
+        return pipeline

@@ -1,0 +1,76 @@
+"""Object storage, and whatever else fsspec reaches. Files pass through the local disk."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from vxpipe.errors import Error, InputError, redact
+from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
+from vxpipe.media.files import FileSource
+from vxpipe.media.frame import Frame, Link
+from vxpipe.media.source import Intake, Source
+from vxpipe.media.urls import scheme_of
+
+STORES = ("s3", "gs", "gcs", "az", "abfs", "abfss", "hdfs", "oci", "oss", "memory")
+
+
+def is_stored(uri: str) -> bool:
+    return scheme_of(uri) in STORES
+
+
+@contextmanager
+def reaching(url: str, verb: str, failure: type[Error]) -> Iterator[tuple[Any, str]]:
+    """The file system, and the path in it. Credentials are those that its library finds."""
+    import fsspec
+
+    try:
+        yield fsspec.url_to_fs(url)
+    except ImportError as error:
+        raise failure(f"cannot {verb} {url}", str(error)) from None
+    except Error:
+        raise
+    except Exception as error:  # each store's library has errors of its own
+        cause = "it does not exist" if isinstance(error, FileNotFoundError) else str(error)
+        raise failure(f"cannot {verb} {url}: {cause or type(error).__name__}") from None
+
+
+def find_objects(url: str) -> list[str]:
+    """The object itself; or the images and videos in a folder, or that match a glob."""
+    with reaching(url, "read", InputError) as (store, path):
+        if store.isfile(path):
+            return [url]
+        listed = store.glob(path, detail=True) if glob.has_magic(path) else {}
+        entries = listed.values() if glob.has_magic(path) else store.ls(path, detail=True)
+    names = [entry["name"] for entry in entries if entry["type"] == "file"]
+    suffixes = STILL_SUFFIXES | VIDEO_SUFFIXES
+    if found := [name for name in names if PurePosixPath(name).suffix.lower() in suffixes]:
+        return [store.unstrip_protocol(name) for name in found]
+    raise InputError(f"there are no images or videos at {url}", "for subfolders, end it with /**/*")
+
+
+class StoredSource(Source):
+    def __init__(self, name: str, intake: Intake, url: str, **decoding: Any) -> None:
+        self.name, self.intake, self.url = name, intake, url
+        self._suffix = PurePosixPath(url).suffix.lower()
+        self.is_still = self._suffix in STILL_SUFFIXES
+        self._decoding = decoding
+
+    @property
+    def place(self) -> str:
+        return self.url
+
+    def frames(self, link: Link) -> Generator[Frame]:
+        with TemporaryDirectory(prefix="vxpipe-") as folder:
+            copy = Path(folder, f"object{self._suffix}")
+            with reaching(self.url, "read", InputError) as (store, path):
+                store.get_file(path, str(copy))
+            try:
+                yield from FileSource(self.name, self.intake, copy, **self._decoding).frames(link)
+            except InputError as error:
+                message = error.message.replace(str(copy), redact(self.url))
+                raise type(error)(message, error.fix) from None
