@@ -99,8 +99,7 @@ def convert(
             "scale the array from .numpy() yourself",
         )
     height, width = planes[0].shape[:2]
-    if target.channels == (2,) and width % 2:
-        raise Mismatch(f"an even width for {target.name}", width)
+    target.check_width(width)
 
     if height > _STRIP_ROWS and "yuv" in (source.model, target.model):
         step = partial(

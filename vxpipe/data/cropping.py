@@ -18,14 +18,10 @@ def cut(image: Image, rectangle: Rectangle) -> Image:
 
     One that starts within a chroma sample cannot be a view. It gets chroma of its own, as yuv4.
     """
-    x1, y1, x2, y2 = rectangle
+    x1, y1, x2, _ = rectangle
     layout = FORMATS[image.format]
     whole = whole_samples(image.format, rectangle)
-    planes = [
-        plane[whole[1] // step_y : -(-y2 // step_y), whole[0] // step_x : -(-whole[2] // step_x)]
-        for index, plane in enumerate(image.planes)
-        for step_x, step_y in [layout.plane_step(index)]
-    ]
+    planes = [plane[layout.plane_patch(index, whole)] for index, plane in enumerate(image.planes)]
     format, tags = image.format, (image.color_space, image.color_range)
     if whole != rectangle:
         full = Image(planes, format, *tags).convert("yuv4").planes
@@ -38,7 +34,7 @@ def whole_samples(format: str, rectangle: Rectangle) -> Rectangle:
     """The least rectangle around this one that can be a view."""
     (x1, y1, x2, y2), layout = rectangle, FORMATS[format]
     across, down = layout.chroma_step
-    return x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if layout.channels == (2,) else 0), y2
+    return x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if layout.is_packed else 0), y2
 
 
 def reframed(image: Image, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:

@@ -27,8 +27,22 @@ class PixelFormat:
     """Pixels per chroma sample, across and down."""
     dtype: str = "uint8"
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether luma and chroma share one plane, in pairs of pixels."""
+        return self.channels == (2,)
+
     def plane_step(self, plane: int) -> tuple[int, int]:
         return self.chroma_step if plane else (1, 1)
+
+    def plane_patch(self, plane: int, rectangle: Sequence[int]) -> tuple[slice, slice]:
+        """The rows and columns of a plane that the pixels x1, y1, x2, y2 have a share in."""
+        (x1, y1, x2, y2), (across, down) = rectangle, self.plane_step(plane)
+        return slice(y1 // down, -(-y2 // down)), slice(x1 // across, -(-x2 // across))
+
+    def chroma_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        across, down = self.chroma_step
+        return -(-size[0] // across), -(-size[1] // down)
 
     def plane_shapes(self, width: int, height: int) -> list[tuple[int, ...]]:
         """Subsampled planes round up, as FFmpeg's do, so odd sizes lose nothing."""
@@ -54,8 +68,11 @@ class PixelFormat:
                     plane.dtype,
                     f"scale and convert them, as in array.astype('{self.dtype}')",
                 )
-        if self.channels == (2,) and width % 2:
-            raise Mismatch(f"an even width for {self.name}", width)
+        self.check_width(width)
+
+    def check_width(self, width: int, fix: str = "", about: str = "") -> None:
+        if self.is_packed and width % 2:
+            raise Mismatch(f"an even width for {self.name}", width, fix, about=about)
 
     def unstack(self, array: Array) -> list[Array]:
         """View the planes of one buffer that holds them one after another, as OpenCV's does."""

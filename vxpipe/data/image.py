@@ -198,10 +198,8 @@ class Image(Mappable):
         """
         if not 0 <= plane < len(self._planes):
             raise MapError(f"{self.format} has planes 0 to {len(self._planes) - 1}, not {plane}")
-        x1, y1, x2, y2 = self._rectangle((0, 0, *self.size) if patch is None else patch, MapError)
-        step_x, step_y = FORMATS[self.format].plane_step(plane)
-        rows = slice(y1 // step_y, -(-y2 // step_y))
-        columns = slice(x1 // step_x, -(-x2 // step_x))
+        rectangle = self._rectangle((0, 0, *self.size) if patch is None else patch, MapError)
+        rows, columns = FORMATS[self.format].plane_patch(plane, rectangle)
         return self._map(self._planes[plane][rows, columns], access)
 
     def _rectangle(self, given: Sequence[int] | Array, error: type[Error]) -> Rectangle:

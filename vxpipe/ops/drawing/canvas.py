@@ -30,7 +30,7 @@ class Canvas:
     def __init__(self, image: Image, format: str | None = None) -> None:
         self._format = format or canvas_format(image.format)
         # OpenCV cannot draw on luma and chroma that share a plane.
-        working = "yuv4" if FORMATS[self._format].channels == (2,) else self._format
+        working = "yuv4" if FORMATS[self._format].is_packed else self._format
         self._image = image.convert(working).copy()
         self._layout = FORMATS[working]
         self.size = image.size
@@ -41,11 +41,8 @@ class Canvas:
 
     def regions(self, rectangle: Rectangle) -> list[Array]:
         """Each plane's samples under x1, y1, x2, y2, as far as it lies on the canvas."""
-        x1, y1, x2, y2 = (max(0, edge) for edge in rectangle)
-        return [
-            plane[y1 // down : -(-y2 // down), x1 // across : -(-x2 // across)]
-            for plane, (across, down) in self._planes()
-        ]
+        edges, patch = [max(0, edge) for edge in rectangle], self._layout.plane_patch
+        return [plane[patch(index, edges)] for index, plane in enumerate(self._image.planes)]
 
     def fill(self, rectangle: Rectangle, rgb: Color) -> None:
         if rectangle[0] < rectangle[2] and rectangle[1] < rectangle[3]:

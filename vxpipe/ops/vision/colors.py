@@ -27,14 +27,9 @@ def channel_names(format: str) -> str:
     return {"rgb": "rgb", "bgr": "bgr", "rgbx": "rgba", "u8": ""}.get(format, "yuv")
 
 
-def _chroma_size(format: str, size: tuple[int, int]) -> tuple[int, int]:
-    across, down = FORMATS[format].chroma_step
-    return -(-size[0] // across), -(-size[1] // down)
-
-
 def _check_width(format: str, size: tuple[int, int] | None) -> None:
-    if FORMATS[format].channels == (2,) and size is not None and size[0] % 2:
-        raise Mismatch(f"an even width for {format}", size[0], "crop or pad it", about="to")
+    if size is not None:
+        FORMATS[format].check_width(size[0], "crop or pad it", about="to")
 
 
 def _converted_type(input: ImageType, *, to: str) -> ImageType:
@@ -92,8 +87,9 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
             input.format != "u8"
         )
         raise Mismatch(f"an image with a channel {channel}", input, fix, about="channel")
-    size = _chroma_size(input.format, input.size) if input.size and channel in "uv" else input.size
-    return ImageType("u8", size)
+    if input.size and channel in "uv":
+        return ImageType("u8", FORMATS[input.format].chroma_size(input.size))
+    return ImageType("u8", input.size)
 
 
 @op(rule=_extracted_type)
@@ -125,7 +121,7 @@ def _combined_type(
     _check_width(to, plane0.size)
     for index, given in enumerate(planes):
         require(given, U8, f"plane{index}")
-        wanted = plane0.size and (_chroma_size(to, plane0.size) if index else plane0.size)
+        wanted = plane0.size and (FORMATS[to].chroma_size(plane0.size) if index else plane0.size)
         if wanted and given.size not in (None, wanted):
             words = f"{wanted[0]}x{wanted[1]} for {to}"
             raise Mismatch(words, given, about=f"input 'plane{index}'")

@@ -174,7 +174,7 @@ def _aligned_format(image: ImageType, lengths: Sequence[int]) -> str | None:
         return cut_format(image.format)
     layout = FORMATS[image.format]
     splits = layout.chroma_step != (1, 1) and any(length % 2 for length in (*image.size, *lengths))
-    return "yuv4" if splits or layout.channels == (2,) else image.format
+    return "yuv4" if splits or layout.is_packed else image.format
 
 
 def _aligned(image: Image, lengths: Sequence[int]) -> Image:
