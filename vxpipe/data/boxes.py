@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from vxpipe.data.arrays import Array
@@ -20,6 +22,16 @@ def grown(boxes: Array, margin: float) -> Array:
     """Boxes with `margin` times their width and height added on each side."""
     spare = (boxes[:, 2:] - boxes[:, :2]) * margin
     return np.concatenate([boxes[:, :2] - spare, boxes[:, 2:] + spare], axis=1)
+
+
+def corner_points(boxes: Array) -> Array:
+    """`(..., 4, 2)`, clockwise from the top left."""
+    return boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def enclosing(polygons: Any) -> Array:
+    """The box around each of `(..., corners, 2)`, which may be symbols."""
+    return np.concatenate([np.min(polygons, axis=-2), np.max(polygons, axis=-2)], axis=-1)
 
 
 def shared_areas(these: Array, those: Array) -> Array:

@@ -49,9 +49,14 @@ def reframed(image: Image, planes: Sequence[Array], format: str, geometry: Geome
     return Image(planes, format, *image._tags, geometry, valid)
 
 
+def visible_parts(image: Image, boxes: Array) -> Array:
+    """Source boxes on the image's grid, clipped to it."""
+    return image.geometry.boxes_from_source(boxes).clip(0, [*image.size] * 2)
+
+
 def cut_source_boxes(image: Image, boxes: Array) -> list[Image | None]:
     """What the image shows of each box in source pixels; None where that is nothing."""
-    exact = image.geometry.boxes_from_source(boxes).clip(0, [*image.size] * 2)
+    exact = visible_parts(image, boxes)
     shows = has_area(exact)
     edges = np.floor(np.nan_to_num(exact) + 0.5).astype(int)
     edges[:, :2] = np.minimum(edges[:, :2], np.subtract(image.size, 1))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.boxes import corner_points, enclosing
 
 _NEWTON_STEPS = 8
 
@@ -64,8 +65,7 @@ class Geometry:
     def cropped(self, box: Sequence[int]) -> Geometry:
         """The geometry of the part x1, y1, x2, y2 of this picture. Results are clipped to it."""
         x1, y1, x2, y2 = box
-        low, high = self.bounds[[0, 1, 0, 1]], self.bounds[[2, 3, 2, 3]]
-        crop = tuple(self.boxes_to_source(box)[0].clip(low, high).tolist())
+        crop = tuple(self._boxes_in_bounds(box)[0].tolist())
         return replace(self.then((x2 - x1, y2 - y1), offset=(-x1, -y1)), _crop=crop)
 
     @property
@@ -86,14 +86,19 @@ class Geometry:
 
     def boxes_to_source(self, boxes: ArrayLike) -> Array:
         """Map `(N, 4)` boxes, as x1, y1, x2, y2, to the source boxes that enclose them."""
-        return _enclose(self.to_source(self._outline(boxes)))
+        return enclosing(self.to_source(self._outline(boxes)))
 
     def boxes_from_source(self, boxes: ArrayLike) -> Array:
         """Map `(N, 4)` source boxes to the boxes that enclose them on this grid."""
-        return _enclose(self.from_source(self._outline(boxes)))
+        return enclosing(self.from_source(self._outline(boxes)))
+
+    def _boxes_in_bounds(self, boxes: ArrayLike) -> Array:
+        """As `boxes_to_source`, clipped to `bounds`."""
+        bounds = self.bounds
+        return self.boxes_to_source(boxes).clip(bounds[[0, 1, 0, 1]], bounds[[2, 3, 2, 3]])
 
     def _outline(self, boxes: ArrayLike) -> Array:
-        corners = np.asarray(boxes).reshape(-1, 4)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        corners = corner_points(np.asarray(boxes).reshape(-1, 4))
         if self._table is None:
             return corners
         # A table bends straight sides.
@@ -136,7 +141,3 @@ class _Table:
 def _project(matrix: Array, points: ArrayLike) -> Array:
     mapped: Array = np.asarray(points, np.float64) @ matrix[:, :2].T + matrix[:, 2]
     return mapped[..., :2] / mapped[..., 2:]
-
-
-def _enclose(corners: Array) -> Array:
-    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)

@@ -11,7 +11,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.boxes import grown, has_area
-from vxpipe.data.cropping import cut_format, cut_source_boxes
+from vxpipe.data.cropping import cut_format, cut_source_boxes, visible_parts
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import class_ids_of
@@ -71,7 +71,7 @@ class _ChooseNewTracks:
         require_tracks(objects, "each")
         ended = tuple(self._is_done.advance(time, frame))
         wanted, tracks = choose.kernel(objects, **self._options), _tracks(objects)
-        is_new = has_area(image.geometry.boxes_from_source(wanted.boxes).clip(0, [*image.size] * 2))
+        is_new = has_area(visible_parts(image, wanted.boxes))
         for index, row in enumerate(wanted.rows):
             is_new[index] &= tracks[row] >= 0 and not self._is_done.recall(tracks[row])
         self._newest = [tracks[row] for row in wanted.rows[is_new]]

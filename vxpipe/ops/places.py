@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.boxes import corner_points
 from vxpipe.errors import Mismatch, show
 from vxpipe.graph.parameters import Parsed
 
@@ -70,9 +71,7 @@ def _zone(given: Any) -> Place:
     words = f"3 to {MAX_CORNERS} points, or x1, y1, x2, y2"
     zone = _place(given, range(2, MAX_CORNERS + 1), words, "[[0, 0], [1, 0], [0.5, 1]]")
     if len(zone.points) == 2:
-        zone = Place(
-            _region(zone).points.ravel()[[[0, 1], [2, 1], [2, 3], [0, 3]]], zone.is_relative
-        )
+        zone = Place(corner_points(_region(zone).points.ravel()), zone.is_relative)
     if np.linalg.matrix_rank(zone.points - zone.points[0]) < 2:
         raise Mismatch("points that enclose an area", show(given))
     return zone

@@ -10,7 +10,9 @@ import numpy as np
 
 from vxpipe.compiler.lowering.recipe import NotLowerable
 from vxpipe.compiler.lowering.values import Numbers, Rows
+from vxpipe.data.boxes import enclosing
 from vxpipe.ops.tasks.families import decoding, yolov2, yunet
+from vxpipe.ops.tasks.families.decoding import corners
 from vxpipe.ops.tasks.families.family import Family
 from vxpipe.ops.tensor.fitting import Pair
 from vxpipe.ops.tensor.taps import count
@@ -36,16 +38,12 @@ def _best_class(scores: Any) -> tuple[Any, Any]:
     return best[..., 0], np.min(np.ceil(best - scores) * (1 << 24) + class_ids, axis=-1)
 
 
-def _corners(centres: Any, sizes: Any) -> Any:
-    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
-
-
 def _pair(like: Any, size: Pair) -> Any:
     return np.stack([like.like(side).astype(np.float32) for side in size])
 
 
 def _from_fractions(boxes: Any, size: Pair) -> Any:
-    return _corners(boxes[..., :2] * _pair(boxes, size), boxes[..., 2:4] * _pair(boxes, size))
+    return corners(boxes[..., :2] * _pair(boxes, size), boxes[..., 2:4] * _pair(boxes, size))
 
 
 def _sigmoid(logits: Any) -> Any:
@@ -64,18 +62,18 @@ def _yolox(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
     if strides is None:
         raise NotLowerable("its rows are not the cells of its input")
     cells, centres, sizes = decoding.cells(size, strides), table[..., :2], table[..., 2:4]
-    raw = _corners((centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:])
+    raw = corners((centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:])
     is_decoded = np.sum(table[..., :1], axis=1, keepdims=True) > rows * size[0] / 4
     scores, class_ids = _best_class(table[..., 5:])
     return Rows(
-        np.where(is_decoded, _corners(centres, sizes), raw), scores * table[..., 4], class_ids
+        np.where(is_decoded, corners(centres, sizes), raw), scores * table[..., 4], class_ids
     )
 
 
 def _yolov5(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
     (table, *others), masks = outputs.values(), reading._prototypes()
     scores, class_ids = _best_class(table[..., 5 : -masks or None])
-    rows = Rows(_corners(table[..., :2], table[..., 2:4]), scores * table[..., 4], class_ids)
+    rows = Rows(corners(table[..., :2], table[..., 2:4]), scores * table[..., 4], class_ids)
     if not masks:
         return rows
     return replace(rows, extras={"coefficients": table[..., -masks:]}, prototypes=others[0])
@@ -88,7 +86,7 @@ def _tiny_yolov2(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
     table = table.reshape(0, -1, channels // anchors)
     anchor, down, across = np.indices((anchors, height, width)).reshape(3, -1)
     centres = (np.c_[across, down] + _sigmoid(table[..., :2])) * stride
-    boxes = _corners(centres, np.exp(table[..., 2:4]) * (yolov2.ANCHORS[anchor] * stride))
+    boxes = corners(centres, np.exp(table[..., 2:4]) * (yolov2.ANCHORS[anchor] * stride))
     scores, class_ids = _best_class(table[..., 5:].then("Softmax"))
     return Rows(boxes, scores * _sigmoid(table[..., 4]), class_ids)
 
@@ -101,7 +99,7 @@ def _ultralytics(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
         rows = Rows(table[..., :4], scores, table[..., 5])
     else:
         table = table.transpose(0, 2, 1)
-        boxes = _corners(table[..., :2], table[..., 2:4])
+        boxes = corners(table[..., :2], table[..., 2:4])
         rows = Rows(boxes, *_best_class(table[..., 4 : -extra or None]))
     extras = table[..., -extra:]
     if reading._task == "segment":
@@ -120,10 +118,6 @@ def _ultralytics(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
         polygons = table[:, :, None, :2] + offsets
         return replace(rows, boxes=enclosing(polygons), extras={"polygons": polygons})
     return rows
-
-
-def enclosing(polygons: Any) -> Any:
-    return np.concatenate([np.min(polygons, axis=-2), np.max(polygons, axis=-2)], axis=-1)
 
 
 def _scored(points: Any) -> Any:
@@ -189,7 +183,7 @@ def _yunet(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
     corner, side = cells[:, :2], cells[:, 2:]
     scores = np.sqrt(np.clip(is_face, 0, 1) * np.clip(is_object, 0, 1))[..., 0]
     keypoints = _scored((points.reshape(0, 0, 5, 2) + corner[:, None]) * side[:, None])
-    boxes = _corners((corner + boxes[..., :2]) * side, np.exp(boxes[..., 2:]) * side)
+    boxes = corners((corner + boxes[..., :2]) * side, np.exp(boxes[..., 2:]) * side)
     return Rows(boxes, scores, scores * 0, {"keypoints": keypoints})
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.lowering.detectors import enclosing
 from vxpipe.compiler.lowering.values import Fields, Frame, Rows, whole
+from vxpipe.data.boxes import enclosing
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.ops.tasks.detection import overlap_limit
 from vxpipe.ops.tasks.families.family import Family

@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.boxes import has_area
+from vxpipe.data.boxes import enclosing, has_area
 from vxpipe.data.detections import Detections
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
@@ -120,14 +120,14 @@ def finish_detections(
 def _in_source(
     found: Candidates, rows: Array, geometry: Geometry, names: tuple[str, ...] | None
 ) -> Detections:
-    low, high = geometry.bounds[:2], geometry.bounds[2:]
-    boxes = geometry.boxes_to_source(found.boxes[rows]).clip([*low, *low], [*high, *high])
+    boxes = geometry._boxes_in_bounds(found.boxes[rows])
     # A box that lay wholly in the padding has been clipped to nothing.
     is_seen = has_area(boxes)
     rows, boxes = rows[is_seen], boxes[is_seen]
     extras: dict[str, Any] = {}
     if found.keypoints is not None:
         extras["keypoints"] = points = found.keypoints[rows].astype(np.float32)
+        low, high = geometry.bounds[:2], geometry.bounds[2:]
         points[..., :2] = geometry.to_source(points[..., :2]).clip(low, high)
     if found.masks is not None:
         patches = [
@@ -136,7 +136,7 @@ def _in_source(
         extras["masks"] = Masks(patches, geometry.source_size)
     if found.polygons is not None:
         extras["polygons"] = polygons = geometry.to_source(found.polygons[rows])
-        boxes = np.c_[polygons.min(axis=1), polygons.max(axis=1)]
+        boxes = enclosing(polygons)
     return Detections(
         boxes=boxes,
         scores=found.scores[rows],

@@ -174,8 +174,6 @@ def connected_components(
     stats = cv2.connectedComponentsWithStats(plane(mask), connectivity=connectivity)[2][1:]
     stats = stats[stats[:, cv2.CC_STAT_AREA] >= min_area]
     stats = stats[np.argsort(-stats[:, cv2.CC_STAT_AREA], kind="stable")[:max_detections]]
-    geometry = mask.geometry
-    boxes = geometry.boxes_to_source(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
-    boxes = boxes.clip(geometry.bounds[[0, 1, 0, 1]], geometry.bounds[[2, 3, 2, 3]])
+    boxes = mask.geometry._boxes_in_bounds(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
     areas = {"area": stats[:, cv2.CC_STAT_AREA].tolist()}
     return Detections(boxes=boxes, names=[label], attributes=areas)[has_area(boxes)]

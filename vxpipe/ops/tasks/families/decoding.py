@@ -17,7 +17,7 @@ BEST_ROWS = 1024
 
 
 def corners(centres: Array, sizes: Array) -> Array:
-    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
+    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
 
 
 def fractions_to_corners(boxes: Array, size: tuple[int, int]) -> Array:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vxpipe.data.arrays import Array
+from vxpipe.data.boxes import enclosing
 from vxpipe.errors import Mismatch
 from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import Model, image_axes
@@ -221,8 +222,7 @@ class UltralyticsObb(Ultralytics):
         along, across = boxes[:, 2:3] / 2 * np.c_[cos, sin], boxes[:, 3:] / 2 * np.c_[-sin, cos]
         offsets = np.stack([along + across, along - across, -along - across, across - along], 1)
         polygons = boxes[:, None, :2] + offsets
-        enclosing = np.c_[polygons.min(axis=1), polygons.max(axis=1)]
-        return replace(found, boxes=enclosing, polygons=polygons)
+        return replace(found, boxes=enclosing(polygons), polygons=polygons)
 
     def _suppress(
         self, found: Candidates, ranked: Array, groups: Array | None, iou: float, limit: int
