@@ -26,6 +26,9 @@ NUMBER_FORMATS = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "q78": "int16",
 }
+Q78_ONE = 256
+"""The int16 that stands for 1 in a q78 tensor."""
+
 _FORMAT_OF_DTYPE = {
     np.dtype(dtype): name for name, dtype in NUMBER_FORMATS.items() if name != "q78"
 }

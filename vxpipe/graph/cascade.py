@@ -34,8 +34,6 @@ OPTIONS = {
     )
 }
 
-_TRACK_MEMORY_SECONDS = 30.0
-
 
 @dataclass(frozen=True)
 class Choice:
@@ -64,7 +62,7 @@ def attach(objects: Detections, choice: Choice, results: list[Any], *, name: str
 class _ChooseNewTracks:
     def __init__(self, *, margin: float, classes: ClassList | None) -> None:
         self._options: dict[str, Any] = {"margin": margin, "classes": classes}
-        self._is_done: TrackMemory[bool] = TrackMemory(_TRACK_MEMORY_SECONDS)
+        self._is_done: TrackMemory[bool] = TrackMemory()
         self._newest: list[int] = []
 
     def __call__(self, objects: Detections, image: Image, *, time: float, frame: int) -> Choice:

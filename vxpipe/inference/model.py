@@ -19,6 +19,7 @@ from vxpipe.inference.onnx_runtime import FATAL_ONLY, element_type, plain_messag
 SIDE_INPUTS = ("pixel_mask", "orig_target_sizes")
 """Inputs of the DETR lineage that follow from the picture's size, so that tasks can supply them."""
 
+MODEL_FORMS = "a path, hf://owner/repo/file.onnx or zoo:NAME"
 CONFIG_FILES = ("config.json", "preprocessor_config.json")
 
 _OTHER_FRAMEWORKS = (".pt", ".pth", ".safetensors", ".h5", ".tflite", ".pb", ".engine")
@@ -134,7 +135,7 @@ def open_model(reference: Any) -> Model:
     if isinstance(reference, Model):
         return reference
     if not isinstance(reference, str | os.PathLike) or not os.fspath(reference):
-        raise Mismatch("a path, hf://owner/repo/file.onnx or zoo:NAME", show(reference))
+        raise Mismatch(MODEL_FORMS, show(reference))
     path = _locate(os.fspath(reference))
     # The folder's time shows a config file coming or going.
     stamps = [p.stat().st_mtime_ns for p in (path, path.parent, *path.parent.glob("*config.json"))]

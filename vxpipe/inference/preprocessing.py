@@ -17,7 +17,7 @@ Settings: TypeAlias = dict[str, Any]
 METADATA_KEY = "vxpipe.preprocessing"
 IMAGENET: Settings = {"scale": 1 / 255, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
-_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}
+PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}
 _HALVES = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 _IMAGENET = {"image_mean": IMAGENET["mean"], "image_std": IMAGENET["std"]}
 _CLIP = {
@@ -120,7 +120,7 @@ def from_hugging_face(written: Mapping[str, Any]) -> Settings:
 
     is_bgr = config.get("do_flip_channel_order") or config.get("do_flip_channels")
     settings: Settings = {
-        "interpolation": _PILLOW_FILTERS[config.get("resample", 2)],
+        "interpolation": PILLOW_FILTERS[config.get("resample", 2)],
         "antialias": True,
         "crop_rounding": "down",
         "order": "bgr" if is_bgr else "rgb",

@@ -13,7 +13,7 @@ from annotated_types import Ge, Le
 from vxpipe.errors import Mismatch, show
 from vxpipe.graph.parameters import Parsed
 from vxpipe.inference.labels import BUILT_IN, read_labels
-from vxpipe.inference.model import Model, is_model_path, open_model
+from vxpipe.inference.model import MODEL_FORMS, Model, is_model_path, open_model
 from vxpipe.inference.runner import Runner
 
 MAX_SIDE = 16384
@@ -59,7 +59,6 @@ def _array_of(item: str, **limits: int) -> dict[str, Any]:
     return {"type": "array", "items": {"type": item}, **limits}
 
 
-_MODEL_WORDS = "a path, hf://owner/repo/file.onnx or zoo:NAME"
 _PATH_HINT = "str | PathLike[str]"
 
 Fraction01: TypeAlias = Annotated[float, Ge(0), Le(1)]
@@ -93,9 +92,9 @@ Labels: TypeAlias = Annotated[
     ),
 ]
 ModelFile: TypeAlias = Annotated[
-    Model, Parsed(open_model, _MODEL_WORDS, _PATH_HINT, {"type": "string"}, is_model_path)
+    Model, Parsed(open_model, MODEL_FORMS, _PATH_HINT, {"type": "string"}, is_model_path)
 ]
 RunnableModel: TypeAlias = Annotated[
-    Runner, Parsed(_runner, _MODEL_WORDS, _PATH_HINT, {"type": "string"}, is_model_path)
+    Runner, Parsed(_runner, MODEL_FORMS, _PATH_HINT, {"type": "string"}, is_model_path)
 ]
 """A model that the op runs. A pipeline gives it a session on the node's provider."""

@@ -20,7 +20,6 @@ from vxpipe.ops.places import Place
 Anchor: TypeAlias = Literal["center", "bottom", "top"]
 Margin: TypeAlias = Annotated[float, Ge(0), Le(10)]
 
-MEMORY_SECONDS = 30.0
 
 _HEIGHT_OF_ANCHOR = {"top": 0.0, "center": 0.5, "bottom": 1.0}
 

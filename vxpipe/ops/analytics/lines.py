@@ -15,7 +15,6 @@ from vxpipe.data.types import ValueType, require_tracks
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.analytics.followed import (
-    MEMORY_SECONDS,
     Anchor,
     ClassVotes,
     Margin,
@@ -86,7 +85,7 @@ class CountLine:
         self._directions = directions
         self._anchor = anchor
         self._margin = margin
-        self._walkers: TrackMemory[_Walker] = TrackMemory(MEMORY_SECONDS)
+        self._walkers: TrackMemory[_Walker] = TrackMemory()
         self._counts = dict.fromkeys(directions, 0)
         self._by_class: dict[str, dict[str, int]] = {}
 

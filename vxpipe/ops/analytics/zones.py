@@ -17,7 +17,6 @@ from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType
 from vxpipe.graph.op import op
 from vxpipe.ops.analytics.followed import (
-    MEMORY_SECONDS,
     Anchor,
     ClassVotes,
     Margin,
@@ -73,7 +72,7 @@ class CountZone:
         self._anchor = anchor
         self._margin = margin
         self._visits: TrackMemory[_Visit] = TrackMemory(max_age)
-        self._votes: TrackMemory[ClassVotes] = TrackMemory(MEMORY_SECONDS)
+        self._votes: TrackMemory[ClassVotes] = TrackMemory()
         self._counts: Counter[str] = Counter()
         self._entered_by_class: Counter[str] = Counter()
         self._total_dwell = 0.0

@@ -5,8 +5,11 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from vxpipe.data.arrays import Array
+from vxpipe.data.arrays import Array, read_only
 from vxpipe.data.geometry import Geometry
+
+FROM_CENTRES = read_only(np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]))
+"""From OpenCV's and OpenVX's coordinates, which count from pixel centres, to a geometry's."""
 
 _ROUNDING_ERROR = 1e-6
 _MESH = 16
@@ -40,10 +43,8 @@ def regrid(
     x1, y1 = np.floor(shown[:2] + _ROUNDING_ERROR).astype(int).clip(0, np.subtract(grid.size, 1))
     x2, y2 = np.ceil(shown[2:] - _ROUNDING_ERROR).astype(int).clip([x1 + 1, y1 + 1], grid.size)
     content = values[y1:y2, x1:x2]
-    # OpenCV counts from pixel centres.
-    from_centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
     to_content = np.array([[1, 0, -x1 - 0.5], [0, 1, -y1 - 0.5], [0, 0, 1]])
-    matrix = to_content @ np.linalg.inv(grid.matrix) @ target.matrix @ from_centres
+    matrix = to_content @ np.linalg.inv(grid.matrix) @ target.matrix @ FROM_CENTRES
     moved = _warp(content, matrix, target.size, flag, cv2.BORDER_REPLICATE)
     if outside is not None:
         everywhere = np.ones(content.shape[:2], np.uint8)

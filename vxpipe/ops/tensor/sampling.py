@@ -13,6 +13,7 @@ from vxpipe.data import color
 from vxpipe.data.arrays import Array
 from vxpipe.data.formats import FORMATS, yuv_components
 from vxpipe.data.image import Image
+from vxpipe.inference.preprocessing import PILLOW_FILTERS
 from vxpipe.ops.tensor.fitting import Placement
 from vxpipe.ops.tensor.taps import Interpolation
 
@@ -26,7 +27,7 @@ OPENCV_FILTERS = {
     "area": cv2.INTER_AREA,
     "lanczos": cv2.INTER_LANCZOS4,
 }
-_PILLOW_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3, "area": 4}
+_PILLOW_NUMBERS = {name: number for number, name in PILLOW_FILTERS.items()}
 
 _WORTH_COMPILING = 640 * 480
 """Pixels. Below this, as for crops, Pillow is done before the tables would be."""
@@ -71,7 +72,7 @@ class Sampler:
             import PIL.Image
 
             box = x1 * step_x, y1 * step_y, min(x2 * step_x, extent[0]), min(y2 * step_y, extent[1])
-            resample = _PILLOW_FILTERS[self.interpolation]
+            resample = _PILLOW_NUMBERS[self.interpolation]
             return np.asarray(PIL.Image.fromarray(plane).resize(size, resample, box))
         if scaled[0] * scaled[1] > _MAX_RESIZED_PER_KEPT * size[0] * size[1]:
             return self._warp(plane, extent)

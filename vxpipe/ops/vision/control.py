@@ -14,7 +14,7 @@ from vxpipe.data.color import plane_levels
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.pyramid import Pyramid
-from vxpipe.data.tensor import NUMBER_FORMATS, Tensor
+from vxpipe.data.tensor import NUMBER_FORMATS, Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, PyramidType, TensorType, ValueType
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Mismatch
@@ -78,7 +78,7 @@ def _check_scalar(given: ValueType, port: str) -> None:
 def _scalar(given: Tensor | float) -> Any:
     if not isinstance(given, Tensor):
         return given
-    return given.numpy().item() / 256 if given._is_q78 else given.numpy().item()
+    return given.numpy().item() / Q78_ONE if given._is_q78 else given.numpy().item()
 
 
 def _result_type(a: ValueType, b: ValueType, *, operation: str, to: _Number | None) -> ValueType:

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
-from vxpipe.data.tensor import Tensor
+from vxpipe.data.tensor import Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
@@ -136,9 +136,11 @@ def hog_features(
     )
     blocks = np.moveaxis(sliding_window_view(bins.numpy(), block, axis=(0, 1)), 2, -1)
     blocks = blocks.reshape(*lengths.shape, -1)
-    capped = np.trunc(256 * np.minimum(blocks / np.maximum(lengths, 1e-9)[..., None], threshold))
+    capped = np.trunc(
+        Q78_ONE * np.minimum(blocks / np.maximum(lengths, 1e-9)[..., None], threshold)
+    )
     norms = np.maximum(np.linalg.norm(capped, axis=2, keepdims=True), 1e-9)
-    blocks = (256 * capped / norms).astype(np.int16)
+    blocks = (Q78_ONE * capped / norms).astype(np.int16)
 
     def places(image: int, window: int, block: int, cell: int) -> Array:
         """In cells, where each block of each window begins."""

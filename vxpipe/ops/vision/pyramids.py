@@ -23,7 +23,7 @@ from vxpipe.ops.vision.pixels import REPLICATE, Border, Level, derived, filtered
 _Levels: TypeAlias = Annotated[int, Ge(1), Le(32)]
 _OpenBorder: TypeAlias = Literal["undefined", "replicate"]
 
-_SCALES = {"half": 0.5, "orb": 2**-0.25}
+_ORB_SCALE = 2**-0.25
 
 
 def _level_size(size: tuple[int, int], level: int, scale: float = 0.5) -> tuple[int, int]:
@@ -102,7 +102,7 @@ def gaussian_pyramid(
         if scale == "half":
             images.append(_halved(images[-1], 5, border, border_value))
         else:
-            size = _level_size(input.size, level, _SCALES[scale])
+            size = _level_size(input.size, level, _ORB_SCALE)
             images.append(_shrunk(images[-1], size, 5, border, border_value))
     return Pyramid(images)
 

@@ -11,7 +11,7 @@ import numpy as np
 from annotated_types import Ge
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.tensor import NUMBER_FORMATS, Tensor
+from vxpipe.data.tensor import NUMBER_FORMATS, Q78_ONE, Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
@@ -23,7 +23,6 @@ from vxpipe.ops.vision.pixels import Policy, Rounding, in_strips, narrowed
 _Format: TypeAlias = Literal["u8", "s8", "q78", "f32"]
 
 _FIXED = ("uint8", "int8", "q78")
-_Q78_ONE = 256
 
 
 def common_dtype(accepted: tuple[str, ...], **tensors: TensorType | None) -> str | None:
@@ -116,7 +115,7 @@ def tensor_multiply(
     rounding: Rounding = "to_zero",
 ) -> Tensor:
     """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
-    gain, dtype = scale / _Q78_ONE if input1._is_q78 else scale, input1.dtype.name
+    gain, dtype = scale / Q78_ONE if input1._is_q78 else scale, input1.dtype.name
 
     if gain == 1 and policy == "saturate" and _line_up(input1, input2):
         return _by_opencv(cv2.multiply, input1, input2)
@@ -146,10 +145,10 @@ def tensor_convert_depth(
     dtype = NUMBER_FORMATS[to]
 
     def convert(values: Array) -> Array:
-        real = (values.astype(np.float64) / (_Q78_ONE if input._is_q78 else 1) - offset) / norm
+        real = (values.astype(np.float64) / (Q78_ONE if input._is_q78 else 1) - offset) / norm
         if to == "f32":
             return real.astype(dtype)
-        return narrowed(np.nan_to_num(real * (_Q78_ONE if to == "q78" else 1)), dtype, policy)
+        return narrowed(np.nan_to_num(real * (Q78_ONE if to == "q78" else 1)), dtype, policy)
 
     if input.dtype == np.uint8 and to == "u8":
         values = look_up(input.numpy(), Tensor(convert(np.arange(256))))
@@ -233,7 +232,7 @@ def tensor_matrix_multiply(
 
     product = matrix(input1, transpose_input1) @ matrix(input2, transpose_input2)
     if input1._is_q78:
-        product /= _Q78_ONE
+        product /= Q78_ONE
     if input3 is not None:
         product += matrix(input3, transpose_input3)
     return Tensor(narrowed(product, input1.dtype, "saturate"), is_q78=input1._is_q78)

@@ -12,12 +12,13 @@ from vxpipe.data.cropping import reframed
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.tensor import Tensor
+from vxpipe.data.tensor import Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, Size
 from vxpipe.ops.rules import require_8_bits
+from vxpipe.ops.tensor.regridding import FROM_CENTRES
 from vxpipe.ops.vision.checks import require_shape
 from vxpipe.ops.vision.pixels import REPLICATE, Border, Level, plane, valid_region
 
@@ -29,7 +30,6 @@ _SCALING = {
     "area": cv2.INTER_AREA,
 }
 _MAX_REMAPPED_SIDE = 32766
-_FROM_CENTRES = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
 
 
 def _resampled_format(format: str) -> str:
@@ -93,12 +93,12 @@ def _warp(
     input: Image, matrix: Tensor, size: tuple[int, int] | None, flag: int, border: dict[str, Any]
 ) -> Image:
     image, size = input.convert(_resampled_format(input.format)), size or input.size
-    back = matrix.numpy().T.astype(np.float64) / (256 if matrix._is_q78 else 1)
+    back = matrix.numpy().T.astype(np.float64) / (Q78_ONE if matrix._is_q78 else 1)
     if not np.isfinite(back).all():
         raise Mismatch("finite numbers", matrix.numpy().tolist(), about="input 'matrix'")
     warp = cv2.warpAffine if len(back) == 2 else cv2.warpPerspective
     pixels = warp(plane(image), back, size, flags=flag | cv2.WARP_INVERSE_MAP, **border)
-    whole = _FROM_CENTRES @ np.r_[back, [[0, 0, 1]]][:3] @ (2 * np.eye(3) - _FROM_CENTRES)
+    whole = FROM_CENTRES @ np.r_[back, [[0, 0, 1]]][:3] @ (2 * np.eye(3) - FROM_CENTRES)
     return _resampled(image, pixels, image.geometry.warped(size, whole))
 
 
