@@ -37,7 +37,7 @@ class _Queries(Family):
         return bool(self._shape(self._logits, rank=3) and boxes and boxes[2] in (4, None))
 
     def class_count(self) -> int | None:
-        return (self._shape(self._logits, rank=3) or (None,))[-1]
+        return self._last_axis(self._logits, rank=3)
 
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float

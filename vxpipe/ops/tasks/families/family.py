@@ -115,6 +115,11 @@ class Family(ABC):
         port = next(found, None)
         return port.shape if port and port.shape and len(port.shape) == rank else None
 
+    def _last_axis(self, output: int | str, rank: int) -> int | None:
+        """Its size, if `_shape` knows it."""
+        shape = self._shape(output, rank)
+        return shape[-1] if shape else None
+
 
 F = TypeVar("F", bound=type[Family])
 

@@ -23,6 +23,9 @@ from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 from vxpipe.ops.tasks.suppression import suppress_rotated
 
+LETTERBOX = {"size": (640, 640), "multiple": 32, "fit": "letterbox", "scale": 1 / 255}
+"""The preprocessing of all their YOLOs, from YOLOv5 on."""
+
 _COCO_CLASSES, _COCO_KEYPOINTS = 80, 17
 _ROWS = 300
 
@@ -44,12 +47,7 @@ class Ultralytics(Family):
     name = "ultralytics"
     layout = "[batch, 4 + classes, cells] or [batch, rows, 6]"
     output_names = ("output0",)
-    preprocessing: ClassVar[Mapping[str, Any]] = {
-        "size": (640, 640),
-        "multiple": 32,
-        "fit": "letterbox",
-        "scale": 1 / 255,
-    }
+    preprocessing: ClassVar[Mapping[str, Any]] = LETTERBOX
     threshold = 0.25
 
     _task: ClassVar[str] = "detect"

@@ -36,7 +36,7 @@ class UltralyticsRtDetr(Family):
         return head_of(self.model) == "detr" or (rows == _QUERIES and 4 < (columns or 0) < rows)
 
     def class_count(self) -> int | None:
-        columns = (self._shape(0, rank=3) or (None,))[-1]
+        columns = self._last_axis(0, rank=3)
         return None if columns is None or columns == 6 else columns - 4
 
     def decode(

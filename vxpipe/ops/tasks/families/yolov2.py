@@ -33,7 +33,7 @@ class TinyYolov2(Family):
         return len(self.model.outputs) == 1 and shape is not None and shape[1] == channels
 
     def _is_likely(self) -> bool:
-        width, columns = image_axes(self.model).width, (self._shape(0, rank=4) or (None,))[-1]
+        width, columns = image_axes(self.model).width, self._last_axis(0, rank=4)
         return not (width and columns) or width == 32 * columns
 
     def class_count(self) -> int:

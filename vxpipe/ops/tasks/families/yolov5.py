@@ -9,6 +9,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
+from vxpipe.ops.tasks.families.ultralytics import LETTERBOX
 
 _ANCHORS_PER_CELL = 3
 
@@ -18,12 +19,7 @@ class Yolov5(Family):
     name = "yolov5"
     layout = "[batch, anchors, 5 + classes], with three anchors for each 8, 16 and 32 pixels"
     output_names = ("output0",)
-    preprocessing: ClassVar[Mapping[str, Any]] = {
-        "size": (640, 640),
-        "multiple": 32,
-        "fit": "letterbox",
-        "scale": 1 / 255,
-    }
+    preprocessing: ClassVar[Mapping[str, Any]] = LETTERBOX
     threshold = 0.25
     iou = 0.45
 
@@ -42,7 +38,7 @@ class Yolov5(Family):
         return decoding.may_be_cells(self.model, shape[1], _ANCHORS_PER_CELL)
 
     def class_count(self) -> int | None:
-        columns = (self._shape(0, rank=3) or (None,))[-1]
+        columns = self._last_axis(0, rank=3)
         if columns is None:
             return len(self.labels) if self.labels and "stride" in self.model.metadata else None
         return columns - 5 - self._prototypes()

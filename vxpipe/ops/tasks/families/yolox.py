@@ -35,7 +35,7 @@ class Yolox(Family):
         return (columns or 0) >= 6 and decoding.may_be_cells(self.model, rows)
 
     def class_count(self) -> int | None:
-        columns = (self._shape(0, rank=3) or (None,))[-1]
+        columns = self._last_axis(0, rank=3)
         return columns and columns - 5
 
     def decode(
