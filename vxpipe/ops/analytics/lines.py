@@ -86,7 +86,6 @@ class CountLine:
         self._anchor = anchor
         self._margin = margin
         self._walkers: TrackMemory[_Walker] = TrackMemory()
-        self._counts = dict.fromkeys(directions, 0)
         self._by_class: dict[str, dict[str, int]] = {}
 
     def __call__(self, tracks: Detections, *, time: float, frame: int) -> LineCounts:
@@ -95,8 +94,9 @@ class CountLine:
         events, ends = Events(), outline_in(tracks, self._line)
         if ends is not None:
             self._follow(tracks, ends, events)
-        counts = self._counts | {"by_class": self._by_class}
-        return LineCounts(events, Totals(counts, ends, self._directions))
+        counts = {way: sum(one[way] for one in self._by_class.values()) for way in self._directions}
+        totals = Totals({**counts, "by_class": self._by_class}, ends, self._directions)
+        return LineCounts(events, totals)
 
     def _follow(self, tracks: Detections, ends: Array, events: Events) -> None:
         (dx, dy), length = ends[1] - ends[0], np.linalg.norm(ends[1] - ends[0])
@@ -113,5 +113,4 @@ class CountLine:
                 event = walker.votes.event(seen.track_id)
                 key = class_key(event["class_id"], event["label"])
                 self._by_class.setdefault(key, dict.fromkeys(self._directions, 0))[direction] += 1
-                self._counts[direction] += 1
                 events.append(event | {"direction": direction})

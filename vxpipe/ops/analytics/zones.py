@@ -73,8 +73,8 @@ class CountZone:
         self._margin = margin
         self._visits: TrackMemory[_Visit] = TrackMemory(max_age)
         self._votes: TrackMemory[ClassVotes] = TrackMemory()
-        self._counts: Counter[str] = Counter()
         self._entered_by_class: Counter[str] = Counter()
+        self._exited = 0
         self._total_dwell = 0.0
 
     def __call__(self, objects: Detections, *, time: float, frame: int) -> ZoneCounts:
@@ -112,23 +112,22 @@ class CountZone:
             visit.dwell = round(now - visit.began, 3)
         self._visits.see(seen.track_id, visit)
         if is_new:
-            self._counts["entered"] += 1
             event = votes.event(seen.track_id)
             self._entered_by_class[class_key(event["class_id"], event["label"])] += 1
             events.append(event | {"event": "enter"})
         return {seen.row: visit.dwell}
 
     def _exit(self, track: int, visit: _Visit) -> dict[str, Any]:
-        self._counts["exited"] += 1
+        self._exited += 1
         self._total_dwell += visit.dwell
         return visit.votes.event(track) | {"event": "exit", "dwell": visit.dwell}
 
     def _totals(self, inside: Detections) -> dict[str, Any]:
         present = Counter(map(class_key, inside.class_ids.tolist(), inside.labels))
-        exited = self._counts["exited"]
+        exited = self._exited
         return {
             "inside": len(inside),
-            "entered": self._counts["entered"],
+            "entered": self._entered_by_class.total(),
             "exited": exited,
             "mean_dwell": round(self._total_dwell / exited, 3) if exited else None,
             "by_class": {
