@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -215,14 +216,24 @@ def detect(
         return merge_tiles(found, agnostic=agnostic, names=reading._names)
     asked = layered(layered(reading.preprocessing, model_preprocessing(model)), reading._insists_on)
     settings = settle(model, asked, preprocessing)
-    if trim and settings.get("fit") not in ("letterbox", "pad"):
-        got = f"{model.name}, which is given `fit: {settings.get('fit', 'stretch')}`"
-        raise Mismatch("a model whose input is padded", got, "remove `trim`", about="trim")
-    if trim and settings.get("size"):  # without one, the tensor has the picture's shape already
-        multiple = settings.get("multiple", 1)
-        width, height = (-(-side // multiple) * multiple for side in settings["size"])
-        model, stride = trimmable(model, (width, height))
-        settings |= {"trim": True, "multiple": math.lcm(multiple, stride)}
+    if trim and _has_padding(model, settings):
+        model, settings = _trimmed(model, settings)
         decoding |= {"model": model, "labels": reading.labels}  # its config files stayed behind
     outputs = run_model(image, model, settings)
     return decode_detections(*outputs.values(), **decoding)
+
+
+def _has_padding(model: Model, settings: Mapping[str, Any]) -> bool:
+    """Whether `trim` has anything to take away. It is an error where the fit never pads."""
+    if settings.get("fit") not in ("letterbox", "pad"):
+        got = f"{model.name}, which is given `fit: {settings.get('fit', 'stretch')}`"
+        raise Mismatch("a model whose input is padded", got, "remove `trim`", about="trim")
+    return bool(settings.get("size"))  # without one, the tensor has the picture's shape already
+
+
+def _trimmed(model: Model, settings: Mapping[str, Any]) -> tuple[Model, dict[str, Any]]:
+    """A twin of the model that takes smaller inputs, and the settings that make those."""
+    multiple = settings.get("multiple", 1)
+    width, height = (-(-side // multiple) * multiple for side in settings["size"])
+    twin, stride = trimmable(model, (width, height))
+    return twin, {**settings, "trim": True, "multiple": math.lcm(multiple, stride)}
