@@ -28,10 +28,10 @@ from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider
 from vxpipe.inference.session import Feed, Session
 from vxpipe.ops.tasks.classification import class_names_for
-from vxpipe.ops.tasks.detection import finish_detections
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.families.family import Candidates
+from vxpipe.ops.tasks.finishing import finish_detections
 from vxpipe.ops.tensor.fitting import Fitting, place
 from vxpipe.ops.tensor.inference import as_outputs
 from vxpipe.ops.tensor.planes import chroma_step, planes_of, reading_tables, sampling_tables

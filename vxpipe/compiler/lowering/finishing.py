@@ -10,8 +10,8 @@ import numpy as np
 from vxpipe.compiler.lowering.values import Fields, Frame, Rows, whole
 from vxpipe.data.boxes import enclosing
 from vxpipe.data.predictions import class_ids_of
-from vxpipe.ops.tasks.detection import overlap_limit
 from vxpipe.ops.tasks.families.family import Family
+from vxpipe.ops.tasks.finishing import overlap_limit
 from vxpipe.ops.tensor.fitting import Pair
 
 

@@ -9,12 +9,8 @@ from typing import Annotated, Any, Unpack
 import numpy as np
 from annotated_types import Ge, Le
 
-from vxpipe.data.arrays import Array
-from vxpipe.data.boxes import enclosing, has_area
 from vxpipe.data.detections import Detections
-from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.masks import Masks, Patch
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import DetectionsType, TensorType
@@ -28,14 +24,11 @@ from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.families.choosing import find_family
-from vxpipe.ops.tasks.families.family import Candidates, Family
+from vxpipe.ops.tasks.finishing import finish_detections
 from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
 from vxpipe.ops.tasks.running import run_model
 from vxpipe.ops.tasks.tiles import lay_tiles, merge_tiles
-from vxpipe.ops.tensor.regridding import regrid, source_grid
 from vxpipe.ops.vision.framing import crop
-
-_IOU_WITHOUT_A_DEFAULT = 0.7
 
 
 def _detections_type(
@@ -91,70 +84,6 @@ def decode_detections(
     threshold = reading.threshold if threshold is None else threshold
     found = reading.decode(arrays, geometry.size, threshold)
     return finish_detections(found, reading, geometry, iou, agnostic, classes, max_detections)
-
-
-def overlap_limit(reading: Family, iou: float | None, agnostic: bool) -> float | None:
-    """The IoU to suppress at; None where nothing is to be suppressed."""
-    if reading.iou is None and not agnostic:
-        return None
-    return next(one for one in (iou, reading.iou, _IOU_WITHOUT_A_DEFAULT) if one is not None)
-
-
-def finish_detections(
-    found: Candidates,
-    reading: Family,
-    geometry: Geometry,
-    iou: float | None,
-    agnostic: bool,
-    classes: ClassList | None,
-    max_detections: int,
-) -> Detections:
-    ranked = np.argsort(-found.scores, kind="stable")
-    if classes is not None:
-        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, reading._names))]
-    if (iou := overlap_limit(reading, iou, agnostic)) is not None:
-        groups = None if agnostic else found.class_ids[ranked]
-        ranked = reading._suppress(found, ranked, groups, iou, max_detections)
-    return _in_source(found, ranked[:max_detections], geometry, reading._names)
-
-
-def _in_source(
-    found: Candidates, rows: Array, geometry: Geometry, names: tuple[str, ...] | None
-) -> Detections:
-    boxes = geometry._boxes_in_bounds(found.boxes[rows])
-    # A box that lay wholly in the padding has been clipped to nothing.
-    is_seen = has_area(boxes)
-    rows, boxes = rows[is_seen], boxes[is_seen]
-    extras: dict[str, Any] = {}
-    if found.keypoints is not None:
-        extras["keypoints"] = points = found.keypoints[rows].astype(np.float32)
-        low, high = geometry.bounds[:2], geometry.bounds[2:]
-        points[..., :2] = geometry.to_source(points[..., :2]).clip(low, high)
-    if found.masks is not None:
-        patches = [
-            _mask(found.masks(row), geometry, box) for row, box in zip(rows, boxes, strict=True)
-        ]
-        extras["masks"] = Masks(patches, geometry.source_size)
-    if found.polygons is not None:
-        extras["polygons"] = polygons = geometry.to_source(found.polygons[rows])
-        boxes = enclosing(polygons)
-    return Detections(
-        boxes=boxes,
-        scores=found.scores[rows],
-        class_ids=found.class_ids[rows],
-        names=names,
-        source_size=geometry.source_size,
-        **extras,
-    )
-
-
-def _mask(logits: Array, geometry: Geometry, box: Array) -> Patch:
-    within = source_grid(geometry, box)
-    grid = geometry.resized((logits.shape[1], logits.shape[0]))
-    left, top = within.matrix[:2, 2].astype(int).tolist()
-    width, height = geometry.source_size
-    bitmap = regrid(logits.astype(np.float32, copy=False), grid, within) > 0
-    return Patch(bitmap[: height - top, : width - left], left, top)
 
 
 @op(composite=True)
