@@ -132,10 +132,7 @@ class Plan:
         promised: list[Step],
     ) -> Computed:
         """`promised` collects the steps that must be told if the frame does not get through."""
-        readable = {name: shared(value) for name, value in inputs.items()}
-        for name, value in readable.items():
-            if isinstance(value, Detections):
-                readable[name] = inheriting(value, list(inputs.values()))
+        readable = _readable(inputs)
         made: dict[str, Any] = {}
         held: dict[str, str | None] = {}
         spans = []
@@ -174,10 +171,7 @@ class Plan:
                 made[slot], readable[slot] = value, shared(value)
             for watch in self._watches.get(step, ()):
                 if not held.keys() >= set(watch.slots.values()):
-                    with blaming(step, stamp, f"the callback of node '{watch.node}'"):
-                        watch.callback(
-                            Result(stamp, {k: readable[s] for k, s in watch.slots.items()})
-                        )
+                    _call_back(watch, step, stamp, readable)
             for slot in self._spent[step]:
                 del readable[slot]
                 made.pop(slot, None)
@@ -231,6 +225,19 @@ class Plan:
                 # Copied within the turn: the next frame may change what the op returned.
                 results = [snapshot(value) for value in step.bound.run(inputs, state, facts)]
                 return results, start
+
+
+def _readable(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    readable = {name: shared(value) for name, value in inputs.items()}
+    for name, value in readable.items():
+        if isinstance(value, Detections):
+            readable[name] = inheriting(value, list(inputs.values()))
+    return readable
+
+
+def _call_back(watch: Watch, step: Step, stamp: Stamp, values: Mapping[str, Any]) -> None:
+    with blaming(step, stamp, f"the callback of node '{watch.node}'"):
+        watch.callback(Result(stamp, {name: values[slot] for name, slot in watch.slots.items()}))
 
 
 def _compute(step: Step, inputs: Sequence[Any], stamp: Stamp) -> list[Any]:
