@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +14,12 @@ from vxpipe.data.image import Image
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, interned, type_of, type_of_kind
-from vxpipe.data.values import as_array, inheriting, owned, shared, snapshot
-from vxpipe.errors import Error, Mismatch
-from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
+from vxpipe.data.values import as_array, inheriting, snapshot
+from vxpipe.errors import Mismatch
 from vxpipe.graph.signature import Port
-from vxpipe.graph.value import Outputs
 
 if TYPE_CHECKING:
     from vxpipe.graph.op import Op
-
-call_provider: ContextVar[Any] = ContextVar("call_provider", default="auto")
-"""The `provider=` of the op call in progress. Ops that it calls in turn inherit it."""
 
 _REMEMBERED_INPUT_TYPES = 32
 
@@ -99,7 +93,7 @@ class BoundOp:
         if types != last_types:
             expected = self._expected(*types)
             self._last = types, expected
-        arguments = _as_declared(self.inputs, inputs) if self._takes_arrays else inputs
+        arguments = as_declared(self.inputs, inputs) if self._takes_arrays else inputs
         if state is not None:
             result = self.apply(state, arguments, facts or {})
         elif self._skips_a_port:
@@ -155,15 +149,6 @@ def comparable(value: Any) -> str:
         return repr(value)
 
 
-def pack(op: Op[..., Any], outputs: Sequence[Port], values: Sequence[Any]) -> Any:
-    """Outputs as a caller gets them: the value, or a named tuple of several."""
-    if op.signature.returns is not None:
-        return op.signature.returns(*values)
-    if len(values) == 1:
-        return values[0]
-    return Outputs.named([port.name for port in outputs], values)
-
-
 def check_kind(port: Port, given: ValueType, source: str = "") -> None:
     if not port.accepts(given.kind):
         fix = _BRIDGES.get((given.kind, port.kinds[0]), f"connect a value of kind {port.expects}")
@@ -190,57 +175,7 @@ def as_value(data: Any, port: Port) -> Any:
     return data
 
 
-def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[str, Any]) -> Any:
-    """Run an op on data."""
-    if op.stateful:
-        raise Error(
-            f"{op.name} keeps state from frame to frame, so it cannot run on its own",
-            "put it in a graph and call the compiled pipeline",
-        )
-    if arguments.pop("when", None) is not None or arguments.pop("every", None) is not None:
-        raise Error(
-            "`when` and `every` keep a result from frame to frame, so they need a graph",
-            "put the op in a graph and call the compiled pipeline",
-        )
-    arguments.pop("each", None)
-    if "provider" in arguments:
-        token = call_provider.set(arguments.pop("provider"))
-        try:
-            return call_now(op, given, arguments)
-        finally:
-            call_provider.reset(token)
-    is_plain = not arguments or all(_is_plain(op, *argument) for argument in arguments.items())
-    bound, keys = (_remembered if is_plain else _bind)(op, *given, **arguments)
-    results = bound.run([shared(as_value(given[key], port)) for port, key in keys])
-    if op.signature.returns is None and len(results) == 1 and not bound.outputs[0].arrays:
-        return owned(results[0])
-    return pack(op, bound.outputs, _as_declared(bound.outputs, list(map(owned, results))))
-
-
-def _bind(
-    op: Op[..., Any], /, *keys: int | str, **arguments: Any
-) -> tuple[BoundOp, list[tuple[Port, int | str]]]:
-    """The op with these parameters, and the key of the input at each port."""
-    params, errors = validate_params(op, arguments)
-    if errors:
-        raise next(iter(errors.values()))
-    ports, outputs = ports_of(op, params)
-    pairs = assign_ports(ports, {key: key for key in keys})
-    return BoundOp(op, params, [port for port, _ in pairs], outputs), pairs
-
-
-# Validation takes as long as a quick kernel does on a whole frame.
-_remembered = lru_cache(256, typed=True)(_bind)
-
-
-def _is_plain(op: Op[..., Any], name: str, value: Any) -> bool:
-    """Whether an argument means the same on every call, as the name of a file does not."""
-    if type(value) is str:
-        return name in op.params and op.params[name].is_choice
-    return type(value) in (bool, int, float) or value is None
-
-
-def _as_declared(ports: Sequence[Port], values: Sequence[Any]) -> list[Any]:
+def as_declared(ports: Sequence[Port], values: Sequence[Any]) -> list[Any]:
     """`values`, with plain arrays wherever the op's signature has them."""
     pairs = zip(ports, values, strict=True)
     return [as_array(value) if isinstance(value, port.arrays) else value for port, value in pairs]

@@ -18,7 +18,8 @@ from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ImageType, ValueType, require_tracks
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
-from vxpipe.graph.bound import as_value, call_now
+from vxpipe.graph.bound import as_value
+from vxpipe.graph.calling import call_now
 from vxpipe.graph.draft import Draft, Slots
 from vxpipe.graph.op import Op, part
 from vxpipe.graph.parameters import ClassList, Parameter

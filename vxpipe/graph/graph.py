@@ -18,7 +18,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, Problem, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
-from vxpipe.graph.bound import pack
+from vxpipe.graph.calling import pack
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.op import Op, each_options
 from vxpipe.graph.parameters import NO_DEFAULT

@@ -13,7 +13,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
-from vxpipe.graph.bound import call_now
+from vxpipe.graph.calling import call_now
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature, read_signature

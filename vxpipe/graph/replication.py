@@ -10,7 +10,7 @@ from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
-from vxpipe.graph.bound import call_now, pack
+from vxpipe.graph.calling import call_now, pack
 from vxpipe.graph.cascade import add_body, refuse_state
 from vxpipe.graph.draft import Draft, Slots
 from vxpipe.graph.op import Op, part

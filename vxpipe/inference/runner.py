@@ -12,7 +12,7 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.types import TensorType, ValueType
 from vxpipe.errors import Mismatch
-from vxpipe.graph.bound import call_provider
+from vxpipe.graph.calling import call_provider
 from vxpipe.inference.batching import in_batches, padded_to_a_bucket
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.device_memory import DeviceArray
