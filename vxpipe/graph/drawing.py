@@ -10,6 +10,7 @@ from statistics import fmean
 from xml.etree import ElementTree
 
 from vxpipe.graph.outline import Entry
+from vxpipe.graph.value import node_name
 
 _LETTER, _LINE, _PADDING, _GAP, _DROP = 7.3, 17, 10, 24, 40
 _MAX_LINES = 24
@@ -72,7 +73,7 @@ def _layout(entries: Sequence[Entry]) -> tuple[list[_Box], list[list[_Box]]]:
     by_name: dict[str, _Box] = {}
     boxes, wanted = [], []
     for entry in entries:
-        sources = list(dict.fromkeys(value.partition(".")[0] for value in entry.reads))
+        sources = list(dict.fromkeys(map(node_name, entry.reads)))
         row = max((by_name[name].row + 1 for name in sources if name in by_name), default=0)
         inside = [f"· {line}" for line in entry.inside]
         if len(inside) > _MAX_LINES:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from vxpipe.graph.delay import loop_ends
 from vxpipe.graph.graph import Node
+from vxpipe.graph.value import node_name
 
 
 def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]]]:
@@ -24,7 +25,7 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
                 ordered[name] = nodes[name]
                 path.popitem()
                 continue
-            source = reference.partition(".")[0]
+            source = node_name(reference)
             if source in path:
                 names = list(path)
                 cycles.append([source, *reversed(names[names.index(source) :])])

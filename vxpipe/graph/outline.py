@@ -10,6 +10,7 @@ from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import all_nodes
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program
+from vxpipe.graph.value import node_name
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def outline(graph: Graph, program: Program, providers: Mapping[str, str]) -> Ite
     """`providers` has that of each step which runs a model."""
     gives: dict[str, list[str]] = {}
     for value, slot in program.values.items():
-        gives.setdefault(value.partition(".")[0], []).append(str(program.types[slot]))
+        gives.setdefault(node_name(value), []).append(str(program.types[slot]))
     for name in graph.inputs:
         yield Entry(name, "input", gives=gives[name][0])
     for node in running_order(graph.nodes)[0]:

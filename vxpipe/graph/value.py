@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from vxpipe.graph.graph import Graph, Node
 
 
+def node_name(reference: str) -> str:
+    """The node or input that `name` or `name.output` refers to."""
+    return reference.partition(".")[0]
+
+
 class Value:
     """An input of a graph, or an output of one of its nodes. It holds no data."""
 
@@ -21,7 +26,7 @@ class Value:
     @property
     def node(self) -> Node | None:
         """The node that computes it; None for an input."""
-        return self.graph.nodes.get(self.name.partition(".")[0])
+        return self.graph.nodes.get(node_name(self.name))
 
     def __getitem__(self, output: str) -> Value:
         """An output of this node by name. Verify checks that there is one."""

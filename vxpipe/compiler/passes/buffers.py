@@ -5,9 +5,10 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 
-from vxpipe.compiler.passes.editing import is_built_in, is_plain, node_name, scopes
+from vxpipe.compiler.passes.editing import is_built_in, is_plain, scopes
 from vxpipe.graph import marks
 from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.value import node_name
 
 _WRITERS = ("image_to_tensor", "box3x3", "gaussian3x3", "median3x3", "erode3x3", "dilate3x3")
 """The kernels that take their memory from `output_array`, as fused loops do."""

@@ -12,6 +12,7 @@ from vxpipe.graph.graph import Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp, Nesting, is_group
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program, Step
+from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import verified
 
 
@@ -75,10 +76,6 @@ def scopes(graph: Graph) -> Iterator[Scope]:
             for name, node in scope.graph.nodes.items()
             if (inner := node.graph) is not None and not is_group(node.definition)
         ]
-
-
-def node_name(reference: str) -> str:
-    return reference.partition(".")[0]
 
 
 def has_control(node: Node) -> bool:

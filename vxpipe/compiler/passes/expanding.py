@@ -8,7 +8,6 @@ from typing import Any
 from vxpipe.compiler.passes.editing import (
     has_control,
     nested_node,
-    node_name,
     redirect,
     rewire,
     spellings,
@@ -17,6 +16,7 @@ from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.bound import BoundOp
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import is_group
+from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import trace
 
 

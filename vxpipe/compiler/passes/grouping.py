@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
-from vxpipe.compiler.passes.editing import node_name
 from vxpipe.graph.graph import Node
+from vxpipe.graph.value import node_name
 
 
 def connected_groups(ordered: Sequence[Node], kinds: Mapping[str, Hashable]) -> list[list[Node]]:
@@ -43,10 +43,9 @@ def may_be_held(ordered: Sequence[Node], inputs: Collection[str]) -> set[str]:
     fresh, held = set(inputs), set[str]()
     for node in ordered:
         sources = set(map(node_name, node.inputs.values()))
-        is_stale = (sources & held and not sources & fresh) or node_name(
-            node.each.get("of", "")
-        ) in held
-        if is_stale or _has_gates(node):
+        is_stale = sources & held and not sources & fresh
+        has_old_boxes = node_name(node.each.get("of", "")) in held
+        if is_stale or has_old_boxes or _has_gates(node):
             held.add(node.name)
         elif sources & fresh:
             fresh.add(node.name)

@@ -12,7 +12,6 @@ from vxpipe.compiler.passes.editing import (
     is_plain,
     is_primitive,
     make_groups,
-    node_name,
     readers,
     scopes,
 )
@@ -20,6 +19,7 @@ from vxpipe.compiler.passes.grouping import connected_groups, may_be_held
 from vxpipe.errors import Error, ModelError
 from vxpipe.graph import marks
 from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.value import node_name
 from vxpipe.inference.model import Model
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider

@@ -13,7 +13,6 @@ from vxpipe.compiler.passes.editing import (
     Scope,
     is_built_in,
     is_plain,
-    node_name,
     redirect,
     references,
     rewire,
@@ -26,6 +25,7 @@ from vxpipe.data.values import shared
 from vxpipe.errors import Error
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.registry import registry
+from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import verify
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.places import Place
