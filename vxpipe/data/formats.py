@@ -138,6 +138,11 @@ def format_of(array: Array) -> str:
     )
 
 
+def luma_or_pixels(name: str, planes: Sequence[Array]) -> Array:
+    """The Y of a YUV format, and the one plane of any other."""
+    return yuv_components(name, planes)[0] if FORMATS[name].model == "yuv" else planes[0]
+
+
 def yuv_components(name: str, planes: Sequence[Array]) -> tuple[Array, Array, Array]:
     """Views of Y, U and V in the planes of any YUV format."""
     first = planes[0]

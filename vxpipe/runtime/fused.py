@@ -10,7 +10,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.buffers import output_array
-from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.formats import FORMATS, luma_or_pixels
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error
@@ -42,7 +42,8 @@ class FusedLoop:
         types = self._types(*map(type_of, images))
         if types is None:
             return None
-        arrays = list(map(_samples, images))
+        # Formulas read no chroma.
+        arrays = [luma_or_pixels(image.format, image._planes) for image in images]
         function = self._function(*map(_layout, images, arrays))
         if function is None:
             return None
@@ -78,13 +79,6 @@ class FusedLoop:
         for slot in self._group.outputs:
             loop.write(values[slot])
         return compiled(loop.source(), 2 + 2 * (len(layouts) + len(self._group.outputs)))
-
-
-def _samples(image: Image) -> Array:
-    """Of a YUV image the luma, which is all that formulas read."""
-    if FORMATS[image.format].model == "yuv":
-        return yuv_components(image.format, image._planes)[0]
-    return image._planes[0]
 
 
 def _layout(image: Image, samples: Array) -> _Layout:

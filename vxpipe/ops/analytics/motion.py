@@ -10,7 +10,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.color import convert_rgb
-from vxpipe.data.formats import FORMATS, yuv_components
+from vxpipe.data.formats import FORMATS, luma_or_pixels
 from vxpipe.data.image import Image
 from vxpipe.data.recency import Clock
 from vxpipe.data.types import ImageType, ValueType
@@ -76,7 +76,7 @@ class Motion:
 
 def _brightness(image: Image) -> Array:
     is_yuv = FORMATS[image.format].model == "yuv"
-    pixels = yuv_components(image.format, image.planes)[0] if is_yuv else image.planes[0]
+    pixels = luma_or_pixels(image.format, image.planes)
     shrink = min(1, _CELLS / max(image.size))
     width, height = (max(1, round(side * shrink)) for side in image.size)
     samples = cv2.resize(
