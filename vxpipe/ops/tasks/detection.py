@@ -28,6 +28,7 @@ from vxpipe.ops.tasks.finishing import finish_detections
 from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
 from vxpipe.ops.tasks.running import run_model
 from vxpipe.ops.tasks.tiles import lay_tiles, merge_tiles
+from vxpipe.ops.tensor.fitting import rounded_up
 from vxpipe.ops.vision.framing import crop
 
 
@@ -163,6 +164,6 @@ def _has_padding(model: Model, settings: Mapping[str, Any]) -> bool:
 def _trimmed(model: Model, settings: Mapping[str, Any]) -> tuple[Model, dict[str, Any]]:
     """A twin of the model that takes smaller inputs, and the settings that make those."""
     multiple = settings.get("multiple", 1)
-    width, height = (-(-side // multiple) * multiple for side in settings["size"])
+    width, height = (rounded_up(side, multiple) for side in settings["size"])
     twin, stride = trimmable(model, (width, height))
     return twin, {**settings, "trim": True, "multiple": math.lcm(multiple, stride)}

@@ -62,9 +62,7 @@ class Sizing:
         width, height = self.size or self.scaled(picture)
         if self.multiple == 1:
             return width, height
-        return -(-width // self.multiple) * self.multiple, -(
-            -height // self.multiple
-        ) * self.multiple
+        return rounded_up(width, self.multiple), rounded_up(height, self.multiple)
 
     def scaled(self, picture: Pair) -> Pair:
         """Rounded as Hugging Face's processors round."""
@@ -128,6 +126,10 @@ class Fitting:
 @lru_cache(256)
 def place(picture: tuple[int, int], fitting: Fitting) -> Placement:
     return Placement(*((int(x), int(y)) for x, y in fitting.figures(picture)))
+
+
+def rounded_up(side: Any, multiple: int) -> Any:
+    return -(-side // multiple) * multiple
 
 
 def _either(condition: Any, if_so: Pair, otherwise: Pair) -> Pair:

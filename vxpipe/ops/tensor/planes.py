@@ -34,10 +34,8 @@ def planes_of(image: Image) -> list[Array]:
 
 def reading_tables(image: Image) -> dict[str, Array]:
     """Affine maps from the planes to RGB and to luma, and each pixel's place in the chroma."""
-    model, rgb_to_luma = (
-        FORMATS[image.format].model,
-        color.rgb_to_yuv((image.color_space, "full"))[:1],
-    )
+    model = FORMATS[image.format].model
+    rgb_to_luma = color.rgb_to_yuv((image.color_space, "full"))[:1]
     to_rgb, to_luma = np.eye(4)[[0, 0, 0]], np.eye(4)[:1]
     if model == "rgb":
         to_rgb, to_luma = np.eye(4)[:3], rgb_to_luma

@@ -83,9 +83,8 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
     if channel not in channel_names(input.format):
         to = "yuv4" if channel in "yuv" else "rgbx" if channel == "a" else "rgb"
         fix = f"put a node {{op: color_convert, in: ..., to: {to}}} before it"
-        fix += f", or choose among {', '.join(channel_names(input.format))}" * (
-            input.format != "u8"
-        )
+        if names := channel_names(input.format):
+            fix += f", or choose among {', '.join(names)}"
         raise Mismatch(f"an image with a channel {channel}", input, fix, about="channel")
     if input.size and channel in "uv":
         return ImageType("u8", FORMATS[input.format].chroma_size(input.size))

@@ -39,8 +39,6 @@ def _find(
     known: tuple[type[Family], ...],
 ) -> Family:
     outputs = describe(model.outputs)
-    if name is None:
-        require_task(model, "detect")
     if name is not None:
         declared = next((one for one in known if _plain(one.name) == _plain(name)), None)
         if declared is None:
@@ -53,6 +51,7 @@ def _find(
             raise Mismatch(f"for {chosen.name}, {chosen.layout}", outputs, fix, about="model")
         return chosen
 
+    require_task(model, "detect")
     remaining = readings(model, labels)
     if len(remaining) == 1:
         return remaining[0]
