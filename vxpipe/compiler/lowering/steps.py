@@ -67,7 +67,8 @@ class Lowering(ABC):
         if name == "infer":
             return tensors.infer(list(map(self._numbers, inputs)), types, params["model"])
         if name in ("top_k", "vector"):
-            return getattr(tensors, name)(self._numbers(inputs[0]), types[0], **params)
+            lower = tensors.top_k if name == "top_k" else tensors.vector
+            return lower(self._numbers(inputs[0]), types[0], **params)
         if name == "decode_detections":
             reading = find_family(params["model"], params["family"], params["labels"])
             outputs = list(map(self._numbers, inputs))
