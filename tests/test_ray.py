@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from servers import PATIENCE, eventually, ray_cluster, ray_home
+from servers import PATIENCE, eventually, ray_cluster, ray_home, silent_server
 from support import (
     cli,
     decode,
@@ -128,10 +128,8 @@ def test_and_when_a_whole_node_is_lost_with_no_room_to_spare(cluster, job):
 
 def test_files_that_fail_are_listed_and_the_rest_are_done(cluster, job):
     write("in/junk.mp4", "junk"), write("in/junk-too.png", "junk"), write_image("in/fine.png")
-    (
-        write_video("in/0/deadly.mp4", noise(9, ALWAYS_DIES)),
-        write_video("in/odd.mp4", noise(9, RAISES)),
-    )
+    write_video("in/0/deadly.mp4", noise(9, ALWAYS_DIES))
+    write_video("in/odd.mp4", noise(9, RAISES))
     listed = cli("run", job, "--ray", cluster.address, status=1).stderr.split("4 sources failed")[1]
     for words in ("junk.mp4", "junk-too.png", "deadly.mp4: its worker died 3 times", "odd.mp4"):
         assert words in listed
@@ -171,12 +169,14 @@ def test_a_provider_that_the_workers_lack_ends_the_job_with_the_cause(cluster, j
         (["-o", "top=all.jsonl"], "all would share"),
         (["--preview"], "no preview"),
         (["-i", "stdin:2x2"], "on this machine alone"),
-        (["-i", "rtsp://127.0.0.1:9/a"], "give it a `segment`"),
+        (["-i", "rtsp://SERVER/a"], "give it a `segment`"),
         (["--max-frames", "1"], "for one process"),
     ],
 )
 def test_what_a_cluster_cannot_do_is_refused_before_one_is_sought(job, flags, words):
-    assert words in cli("run", job, "--ray", "127.0.0.1:9", *flags, status=2).stderr
+    with silent_server() as address:
+        flags = [flag.replace("SERVER", address) for flag in flags]
+        assert words in cli("run", job, "--ray", address, *flags, status=2).stderr
 
 
 def test_with_no_address_it_starts_ray_on_this_machine(cluster, job, tmp_path):

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from servers import eventually, object_store
+from servers import eventually, object_store, silent_server
 from support import (
     ROOT,
     cli,
@@ -144,14 +144,16 @@ def test_a_file_that_max_frames_cut_short_is_not_done(job):
     [
         (["-o", "top=all.jsonl"], "all would share all.jsonl"),
         (["-o", "top=-"], "all would share stdout"),
-        (["-o", "top=mqtt://127.0.0.1/a"], "was sent twice"),
+        (["-o", "top=mqtt://SERVER/a"], "was sent twice"),
         (["-i", "stdin:2x2"], "needs files that end"),
         (["-i", "in", "-i", "other"], "other/1.mp4 would both be written to"),
     ],
 )
 def test_what_cannot_be_resumed_is_refused_before_the_start(job, flags, words):
     write_video("other/1.mp4")
-    assert words in cli("run", job, "--resume", *flags, status=2).stderr
+    with silent_server() as address:
+        flags = [flag.replace("SERVER", address) for flag in flags]
+        assert words in cli("run", job, "--resume", *flags, status=2).stderr
     assert not Path("out").exists()
 
 

@@ -171,7 +171,7 @@ def _settled(demand: Demand, job: Job) -> tuple[int, float, int]:
         gpus = float(provider != "cpu" and has_gpus)
     able = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
     shares = (node["CPU"] // (node["GPU"] // gpus if gpus else 1) for node in able)
-    cpus = demand.cpus or max(1, int(min([_CORES, *shares])))
+    cpus = demand.cpus or max(1, min(_CORES, int(min(shares, default=1))))
     room = sum(int(min(n["CPU"] // cpus, n["GPU"] // gpus if gpus else math.inf)) for n in able)
     if not (room or demand.actors):
         fix = "ask for less with --workers and --ray-gpus; or --ray-actors, if the cluster can grow"
