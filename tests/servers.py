@@ -185,6 +185,7 @@ def silent_server():
 RAY_ON_LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",  # or the head would report that they are off
     "RAY_AUTH_TOKEN": "a-token-for-tests",  # or Ray would leave one in the user's home
 }
 
