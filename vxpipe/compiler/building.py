@@ -13,10 +13,10 @@ from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import all_nodes
 from vxpipe.graph.verify import verified
-from vxpipe.inference.hub import external_data
 from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.runner import Runner
+from vxpipe.inference.weights import external_data
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.compilation import Compilation
 from vxpipe.storage.archive import write_archive

@@ -25,6 +25,7 @@ from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
+from vxpipe.graph.value import node_name
 from vxpipe.media.sinks.formats import SINK_OPTIONS
 from vxpipe.media.sources import SOURCE_OPTIONS
 
@@ -87,7 +88,7 @@ class _Reader:
         graph = self._graph
         references = [value for node in graph.nodes.values() for value in node._references]
         references += [output.value for output in graph.outputs.values()]
-        used = {"params": self._params.used, "inputs": {r.partition(".")[0] for r in references}}
+        used = {"params": self._params.used, "inputs": set(map(node_name, references))}
         for section, name in self._file.added:
             if section in used and name not in used[section]:
                 block = self._file.sections[section]

@@ -77,7 +77,7 @@ class Detections(Predictions):
 
     def to_list(self) -> list[dict[str, Any]]:
         """The rows as they appear in JSON lines."""
-        from vxpipe.data.values import attribute_json  # which needs this class
+        from vxpipe.data.json_form import attribute_json  # which needs this class
 
         columns: dict[str, Sequence[Any]] = {
             "box": _rounded(self.boxes),

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from vxpipe.data.image import Image
+from vxpipe.data.json_form import to_json
 from vxpipe.data.tensor import Tensor
-from vxpipe.data.values import as_array, to_json
+from vxpipe.data.values import as_array
 from vxpipe.errors import InputError, Mismatch, show, suggest
 from vxpipe.fleet.shipping import Shipment
 from vxpipe.runtime.pipeline import Pipeline

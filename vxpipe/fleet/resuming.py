@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vxpipe.data.values import to_json
+from vxpipe.data.json_form import to_json
 from vxpipe.errors import Error, InputError, OutputError
 from vxpipe.fleet.fingerprint import fingerprint
 from vxpipe.fleet.splitting import require_own_files

@@ -10,8 +10,8 @@ from typing import Any
 
 from vxpipe.errors import ModelError
 from vxpipe.inference.cache import cache_folder, file_digest, store
-from vxpipe.inference.hub import external_data
 from vxpipe.inference.model import Model
+from vxpipe.inference.weights import external_data
 
 
 def place_for(key: object) -> Path:

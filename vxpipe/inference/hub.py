@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from glob import escape
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from vxpipe.errors import Mismatch, ModelError, show
 from vxpipe.inference.model import CONFIG_FILES
+from vxpipe.inference.weights import external_data
 
 _REFERENCE = re.compile(r"hf://([^/@]+/[^/@]+)(?:@([^/]+))?/(.+)")
 
@@ -48,30 +47,3 @@ def download(repo: str, revision: str | None, files: list[str]) -> Path:
             f"cannot fetch {repo} from the Hugging Face hub: {cause}",
             "check the name and the network; a private repository needs HF_TOKEN",
         ) from error
-
-
-def external_data(path: Path) -> set[str]:
-    """The files that hold a model's weights, relative to its folder."""
-    if b"location" not in path.read_bytes():  # spares most models the slow import
-        return set()
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError:  # loading it says so, with the fix
-        return set()
-    return {
-        entry.value
-        for tensor in tensors_of(model.graph)
-        for entry in tensor.external_data
-        if entry.key == "location"
-    }
-
-
-def tensors_of(graph: Any) -> Iterator[Any]:
-    yield from graph.initializer
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        yield attribute.t
-        if attribute.HasField("g"):
-            yield from tensors_of(attribute.g)

@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from onnx.external_data_helper import load_external_data_for_tensor
 
 from vxpipe.errors import ModelError
-from vxpipe.inference.hub import tensors_of
 from vxpipe.inference.onnx_runtime import plain_message
+from vxpipe.inference.weights import tensors_of
 
 
 def read_proto(path: Path) -> onnx.ModelProto:

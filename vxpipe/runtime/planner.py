@@ -10,6 +10,7 @@ from typing import Any
 from vxpipe.errors import Error
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.value import node_name
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.provider import parse_provider
 from vxpipe.runtime.changes import with_changes
@@ -53,7 +54,7 @@ class Planner:
     def watch(self, node: str, callback: Callable[[Result], object]) -> None:
         with self._changing:
             values = self.compilation.program.values.items()
-            slots = {name: slot for name, slot in values if name.partition(".")[0] == node}
+            slots = {name: slot for name, slot in values if node_name(name) == node}
             self._watches, self._plans = [*self._watches, Watch(node, callback, slots)], {}
 
     def close(self) -> None:

@@ -16,7 +16,6 @@ from vxpipe.storage.graph_reader import check_header
 
 FORMAT = "vxpipe.bundle"
 VERSION = 1
-SUFFIX = ".vxb"
 
 _MANIFEST = "manifest.json"
 _MAX_MANIFEST_BYTES = 16 << 20

@@ -17,6 +17,7 @@ from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Node
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.registry import registry
+from vxpipe.graph.value import node_name
 from vxpipe.inference.model import Model
 from vxpipe.storage import documents
 from vxpipe.storage.values import encode
@@ -111,7 +112,7 @@ class _Writer:
 def _check_stream_params(graph: Graph, source: Endpoint) -> None:
     params = source.options.get("params")
     for name in params if isinstance(params, dict) else ():
-        node = graph.nodes.get(name.partition(".")[0])
+        node = graph.nodes.get(node_name(name))
         if node and node.definition and node.definition.subgraph and not node.graph:
             raise Error(
                 f"a stream's params reach the included pipeline '{node.name}'",

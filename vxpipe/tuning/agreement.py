@@ -10,10 +10,10 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
+from vxpipe.data.json_form import to_json
 from vxpipe.data.predictions import Classes
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
-from vxpipe.data.values import to_json
 
 Answers: TypeAlias = Sequence[Mapping[str, Any]]
 """For each frame, the `essence` of each value."""

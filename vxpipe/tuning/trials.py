@@ -16,6 +16,7 @@ from vxpipe.api import compile, open_graph
 from vxpipe.config.writer import one_line
 from vxpipe.errors import InputError
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import verified
 from vxpipe.inference.model import Model
 from vxpipe.runtime.job import with_sinks
@@ -64,7 +65,7 @@ class Bench:
             runners = step_runners(step).values()
             self.models.setdefault(step.name.partition("/")[0], []).extend(r.model for r in runners)
         # What models give is compared, since all else follows from it.
-        made = [name for name in program.values if name.partition(".")[0] in self.models]
+        made = [name for name in program.values if node_name(name) in self.models]
         self._compared = made or list(self.graph.outputs)
 
     def config(self, settings: Settings, folder: Path) -> str:

@@ -12,8 +12,8 @@ from typing import Any
 
 from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
+from vxpipe.data.json_form import to_json
 from vxpipe.data.predictions import Classes
-from vxpipe.data.values import to_json
 from vxpipe.media.sinks.writer import Stamp
 
 _BOX_COLUMNS = ("x1", "y1", "x2", "y2")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from vxpipe.data.values import to_json
+from vxpipe.data.json_form import to_json
 from vxpipe.errors import Error
 from vxpipe.media.frame import VideoTraits
 
