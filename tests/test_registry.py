@@ -181,6 +181,21 @@ def test_mypy_sees_each_ops_signature():
     assert wrong_lines == {"10", "11", "12"}, report
 
 
+def test_a_fresh_process_knows_every_op_whatever_it_has_imported():
+    code = """if True:
+        import importlib, pkgutil, vxpipe
+        from vxpipe.graph.registry import registry
+
+        print(sorted([*registry.all(), *registry.parts, *registry.families]))
+        for module in pkgutil.walk_packages(vxpipe.__path__, "vxpipe."):
+            if module.name != "vxpipe.__main__":
+                importlib.import_module(module.name)
+        print(sorted([*registry.all(), *registry.parts, *registry.families]))
+    """
+    at_first, at_last = subprocess.check_output([sys.executable, "-c", code]).splitlines()
+    assert at_first == at_last
+
+
 def test_importing_loads_nothing_heavy_and_turns_telemetry_off():
     code = "import os, sys, vxpipe; print(os.environ['ORT_DISABLE_TELEMETRY'], *sys.modules)"
     for preset, expected in [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")]:

@@ -10,6 +10,9 @@ from vxpipe import errors as _errors
 from vxpipe.graph import registry as _registry
 
 _MODULES = (
+    ".graph.cascade",
+    ".graph.delay",
+    ".graph.gating",
     "tensor.constants",
     "tensor.tunnel",
     "tensor.inference",
@@ -54,7 +57,7 @@ _RARER_MODULES = (
 
 def _import(modules: tuple[str, ...]) -> None:
     for module in modules:
-        _importlib.import_module(f"{__name__}.{module}")
+        _importlib.import_module(f".{module}", __name__)
 
 
 _registry.registry.on_first_use(lambda: _import(_MODULES))
