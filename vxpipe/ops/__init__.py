@@ -13,6 +13,7 @@ _MODULES = (
     ".graph.cascade",
     ".graph.delay",
     ".graph.gating",
+    ".graph.replication",
     "tensor.constants",
     "tensor.tunnel",
     "tensor.inference",
