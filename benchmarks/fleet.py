@@ -1,12 +1,11 @@
 """What Ray costs beside one process, and whether a job of many files stays small.
 
-python benchmarks/fleet.py MODEL VIDEO
-
 It needs the development packages. The cluster is the tests': a node of one CPU for each core.
 """
 
 from __future__ import annotations
 
+import argparse
 import os
 import re
 import subprocess
@@ -15,6 +14,7 @@ import tempfile
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -28,7 +28,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from servers import RAY_ON_LOOPBACK, ray_cluster  # noqa: E402
 from support import write, write_video  # noqa: E402
 
-FRAMES_A_FILE = 100
+FILES, FRAMES_A_FILE = 20, 100
 
 
 def start(*arguments: object) -> psutil.Popen:
@@ -48,23 +48,23 @@ def working_seconds(*flags: object) -> tuple[float, float]:
     return max(file.stat().st_mtime for file in out.iterdir()) - first, time.time() - began
 
 
-def overhead(model: str, video: str, address: str) -> None:
+def overhead(model: str, video: str, address: str, rounds: int) -> None:
     with av.open(video) as whole, av.open("part.mkv", "w") as part:
         stream = part.add_stream_from_template(whole.streams.video[0])
-        for packet, _ in zip(whole.demux(video=0), range(FRAMES_A_FILE), strict=False):
+        for packet in islice((p for p in whole.demux(video=0) if p.size), FRAMES_A_FILE):
             packet.stream = stream
             part.mux(packet)
-    os.mkdir("twenty")
-    for index in range(20):
-        os.link("part.mkv", f"twenty/{index}.mkv")
-    text = f"inputs: {{frame: twenty}}\nnodes: {{found: {{op: detect, in: frame, model: {model}}}}}"
+    os.mkdir("films")
+    for index in range(FILES):
+        os.link("part.mkv", f"films/{index}.mkv")
+    text = f"inputs: {{frame: films}}\nnodes: {{found: {{op: detect, in: frame, model: {model}}}}}"
     write("detect.yaml", text)
     times = alternate(
-        {"one": working_seconds, "ray": partial(working_seconds, "--ray", address)}, 3
+        {"one": working_seconds, "ray": partial(working_seconds, "--ray", address)}, rounds
     )
     (one, one_whole), (ray, ray_whole) = (zip(*runs, strict=True) for runs in times.values())
     print(
-        f"20 files: {Spread(one):.1f} s in one process, {Spread(ray):.1f} s on Ray, which is "
+        f"{FILES} files: {Spread(one):.1f} s in one process, {Spread(ray):.1f} s on Ray, which is "
         f"{Spread.of_ratios(ray, one):.2f} times. With start-up, {Spread(one_whole).median:.1f} "
         f"and {Spread(ray_whole).median:.1f} s."
     )
@@ -91,13 +91,21 @@ def many_files(count: int, *flags: object) -> None:
     print(f"{count} files, {summary[0]}, {time.time() - began:.0f} s: {sizes}", flush=True)
 
 
-if __name__ == "__main__":
-    model, video = map(os.path.abspath, sys.argv[1:])
-    nodes = [{"num_cpus": 1}] * usable_cores()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=os.path.abspath, help="a detector")
+    parser.add_argument("video", type=os.path.abspath)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--many", type=int, default=10_000, help="the files of the large job")
+    given, nodes = parser.parse_args(), [{"num_cpus": 1}] * usable_cores()
     with tempfile.TemporaryDirectory() as scratch, ray_cluster(scratch, *nodes) as cluster:
         os.chdir(scratch)
-        overhead(model, video, cluster.address)
+        overhead(given.model, given.video, cluster.address, given.rounds)
         write_video("tiny.mp4", 2)
         write("tiny.yaml", "inputs: frame\nnodes: {dot: {op: image_to_tensor, in: frame, size: 1}}")
-        for count in (1000, 10_000):
+        for count in (given.many // 10, given.many):
             many_files(count, "--resume", "--ray", cluster.address)
+
+
+if __name__ == "__main__":
+    main()

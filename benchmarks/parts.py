@@ -70,7 +70,7 @@ def tunnel(video: Path, rounds: int) -> Iterator[str]:
         levels = np.abs(pipe(image)["out"].numpy() - recipe()).mean() * STD.mean() * 255
         if levels > 1.5:
             sys.exit(f"the tunnel is {levels:.1f} levels from {name}, so their times say nothing")
-        yield _row(f"The tunnel, against {name}", partial(pipe, image), recipe, rounds, 40)
+        yield _row(f"The tunnel, against {name}", partial(pipe, image), recipe, rounds, 10)
     cv2.setNumThreads(threads)
 
 
@@ -85,7 +85,7 @@ def latency(job: Job) -> Iterator[str]:
         lambda: pipe(vx.Image.from_numpy(frame, "bgr")),
         partial(theirs, frame),
         job.rounds,
-        40,
+        10,
     )
 
 
@@ -95,7 +95,7 @@ def framework(rounds: int) -> Iterator[str]:
         pipe, theirs = _chain(name, 50), partial(_repeated, bare, 50, pixels)
         np.testing.assert_array_equal(pipe(pixels)["out"].numpy(), theirs())
         yield _row(
-            f"50 `{name}` on 64x64, against OpenCV", partial(pipe, pixels), theirs, rounds, 200
+            f"50 `{name}` on 64x64, against OpenCV", partial(pipe, pixels), theirs, rounds, 50
         )
     yield _row(
         "Compiling and first frame: 2,000 nodes, against 10 graphs of 200",
@@ -111,7 +111,7 @@ def importing(rounds: int) -> Iterator[str]:
         return partial(subprocess.run, [sys.executable, "-c", f"import {module}"], env=ENVIRONMENT)
 
     yield _row(
-        "A process that imports vxpipe, against NumPy", start("vxpipe"), start("numpy"), rounds, 3
+        "A process that imports vxpipe, against NumPy", start("vxpipe"), start("numpy"), rounds, 1
     )
 
 
@@ -128,7 +128,8 @@ def _repeated(call: Callable[[object], object], count: int, value: object) -> ob
 def _row(
     title: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int, repeats: int
 ) -> str:
-    times = alternate({"ours": timer(ours, repeats), "theirs": timer(theirs, repeats)}, 2 * rounds)
+    # Many short turns, as a shared machine's speed changes within a second.
+    times = alternate({"ours": timer(ours, repeats), "theirs": timer(theirs, repeats)}, 5 * rounds)
     speed = Spread.of_ratios(times["theirs"], times["ours"])
     cost = Spread.of_ratios(times["ours"], times["theirs"])
     verdict = f"{speed:.2f} times as fast" if speed.median >= 1 else f"{cost:.2f} times as long"

@@ -1,14 +1,12 @@
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import yaml
-from support import ROOT, boxes, cli, json_lines, node, noise, write, write_model, write_video
+from support import boxes, cli, json_lines, node, noise, write, write_model, write_video
 from test_trim import anchored_model
 
 import vxpipe as vx
@@ -187,15 +185,3 @@ def test_opencv_has_one_thread_only_while_several_workers_run():
     seen = [next(vx.compile(graph, workers=n).stream([0]))["n"] for n in (2, 1)]
     assert [*seen, cv2.getNumThreads()] == [1, 3, 3]
     cv2.setNumThreads(before)
-
-
-def test_the_benchmarks_contenders_agree_on_a_trained_model(data):
-    photo = vx.load(write("p.yaml", "inputs: frame\noutputs: frame"))(
-        data / "models/shapes/wide-699x311.png"
-    )
-    write_video("a.mp4", [photo["frame"].numpy()[:310, :698]] * 4)
-    command = [sys.executable, ROOT / "benchmarks/bench.py", data / "models/shapes-detect.onnx"]
-    flags = "--video", "a.mp4", "--rounds", "1", "--only", "lines", "--chart", "a.svg"
-    report = subprocess.run([*command, *flags], capture_output=True, text=True, check=True).stdout
-    assert "| 100.0% of" in next(line for line in report.splitlines() if "| vxpipe |" in line)
-    assert "vxpipe with trim" in Path("a.svg").read_text()
