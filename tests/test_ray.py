@@ -99,6 +99,8 @@ def test_the_same_output_as_one_process_from_one_pipeline_an_actor(cluster, job)
         write_image(f"in/still-{index}.png", noise(5)[index])
     errors = cli("run", job, "--ray", cluster.address, "--resume").stderr
     assert "68 frames in" in errors
+    assert "wrote out/{stem}.jsonl (11 files)" in errors
+    assert "core_worker" not in errors
     assert len({process for process, _, _ in seen()}) == len({node for _, node, _ in seen()}) == 2
     assert "11 of 11" in cli("run", job, "--ray", cluster.address, "--resume").stderr
     assert "11 of 11" in cli("run", job, "--resume").stderr

@@ -122,6 +122,27 @@ def test_only_what_has_changed_is_done_again(job, change, redone):
     assert (resume(), resume()) == (redone, [])
 
 
+def test_files_that_change_places_are_noticed(job):
+    write("other.txt", "x\ny\nz")
+    text = """
+        inputs: {frame: in}
+        nodes:
+          a: {op: classify, in: frame, model: means.onnx, labels: %s}
+          b: {op: classify, in: frame, model: means.onnx, labels: %s}
+        outputs: {a: "out/{stem}.jsonl", b: "out/{stem}.jsonl"}
+    """
+    for names in (("labels.txt", "other.txt"), ("other.txt", "labels.txt")):
+        assert resume(write("job.yaml", text % names)) == EVERY
+
+
+def test_a_file_that_only_one_stream_reads_is_noticed(job):
+    sources = "[in/0.mp4, {uri: in/1.mp4, params: {top.labels: own.txt}}]"
+    write("job.yaml", JOB.replace('"in/*"', sources)), write("own.txt", "x\ny\nz")
+    assert resume() == ["0.mp4", "1.mp4"]
+    write("own.txt", "u\nv\nw")
+    assert (resume(), resume()) == (["1.mp4"], [])
+
+
 def test_an_unreadable_file_is_tried_again_and_a_damaged_one_is_remembered(job):
     write("in/3.mp4", "junk")
     whole = write_video("whole.mkv", noise(40)).read_bytes()
@@ -146,6 +167,12 @@ def test_a_file_that_max_frames_cut_short_is_not_done(job):
         (["-o", "top=-"], "all would share stdout"),
         (["-o", "top=mqtt://SERVER/a"], "was sent twice"),
         (["-i", "stdin:2x2"], "needs files that end"),
+        (["-o", "frame=in/{stem}-view.mp4"], "would find the output in/{stem}-view.mp4"),
+        (
+            ["-i", "in", "-o", "frame=in/{stem}_{frame}.png"],
+            "would find the output in/{stem}_{frame}.png",
+        ),
+        (["-i", "**/0**.mp4"], "would find the output out/clips/{stem}.mp4"),
         (["-i", "in", "-i", "other"], "other/1.mp4 would both be written to"),
     ],
 )

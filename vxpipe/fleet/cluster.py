@@ -9,11 +9,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from time import perf_counter
 from typing import Any
 
-from vxpipe.errors import Error, InputError
+from vxpipe.errors import Error, InputError, shorten
 from vxpipe.fleet.reports import NOTHING, combined, failure_report
 from vxpipe.fleet.resuming import Ledger
 from vxpipe.fleet.shipping import Shipment
@@ -97,10 +97,10 @@ class Fleet:
             max_concurrency=2,  # for `stop`
             scheduling_strategy="SPREAD",
         )
-        self._arguments = ray.put(Shipment.of(job.graph)), _outputs(job), ledger, cpus
-        self._actors = [
-            actor.remote(*self._arguments) for _ in range(min(count, len(self._parcels)))
-        ]
+        # Given with each call: Ray warns of a restartable actor that is made from a stored object.
+        self._fetch = partial(ray.get, ray.put(Shipment.of(job.graph)))
+        arguments = _outputs(job), ledger, cpus
+        self._actors = [actor.remote(*arguments) for _ in range(min(count, len(self._parcels)))]
 
     def run(self, on_streams: Callable[[int], None], stopping: threading.Event) -> Report:
         """`on_streams` is told how many more have ended.
@@ -114,7 +114,7 @@ class Fleet:
 
         def hand_out(actor: Any) -> None:
             if parcel := None if stopping.is_set() else next(waiting, None):
-                running[actor.run.remote(parcel)] = actor, parcel
+                running[actor.run.remote(parcel, self._fetch)] = actor, parcel
             else:  # which frees its place for one that has lost its node
                 ray.kill(actor)
 
@@ -133,7 +133,8 @@ class Fleet:
                     hand_out(actor)
         finally:
             self._dismiss(running)
-        return replace(total, seconds=perf_counter() - start)
+        files = {shorten(name) if is_path(name) else name: n for name, n in total.files.items()}
+        return replace(total, seconds=perf_counter() - start, files=files)
 
     def _dismiss(self, running: dict[Any, Any]) -> None:
         """After an error the other actors still close their files."""

@@ -15,7 +15,7 @@ from vxpipe.graph.graph import Graph
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import file_digest
 from vxpipe.inference.derived import digests
-from vxpipe.inference.model import CONFIG_FILES, neighbour, open_model
+from vxpipe.inference.model import CONFIG_FILES, Model, neighbour, open_model
 from vxpipe.inference.provider import parse_provider
 from vxpipe.storage.graph_writer import write_json
 
@@ -25,7 +25,10 @@ _NO_MATTER = ("at", "attrs", "provider")
 
 def fingerprint(graph: Graph) -> str:
     """From the graph's stored form, which later releases keep, so an upgrade redoes nothing."""
-    document = json.loads(write_json(graph, lambda file: "a file"))
+    graph = graph._copy()
+    for declared in graph.inputs.values():
+        declared.sources = []
+    document = json.loads(write_json(graph, _content))
     text = json.dumps(_essentials(document), sort_keys=True)
     settings = graph._runtime
     parts = [
@@ -40,6 +43,15 @@ def fingerprint(graph: Graph) -> str:
 def variables(text: str) -> list[str]:
     """The environment variables that graph JSON reads."""
     return sorted(set(re.findall(r"\$\{env\.([^{}]*)\}", text)))
+
+
+def _content(file: Path | Model) -> list[str]:
+    """In place of its path, so that a file may move, but two may not change places."""
+    if isinstance(file, Model):
+        return digests(file)
+    if not file.is_file():
+        return []
+    return digests(open_model(str(file))) if file.suffix == ".onnx" else [file_digest(file)]
 
 
 def _essentials(document: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,8 @@ from vxpipe.inference.cache import writing
 from vxpipe.media.frame import DamagedInput
 from vxpipe.media.objects import is_stored, reaching
 from vxpipe.media.sinks.files import FileSink
+from vxpipe.media.sources import would_find
+from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.streams import Stream
 
@@ -35,7 +37,8 @@ class Ledger:
     """A record is written whole, and only after its outputs are, so a kill leaves no false one."""
 
     folder: str
-    pipeline: str
+    pipelines: Mapping[str, str]
+    """A fingerprint for each variant of the streams' params."""
 
     def record(self, job: Job, stream: Stream, before: Any, error: InputError | None) -> None:
         """`before` is what `inputs` gave before the stream was read."""
@@ -45,7 +48,7 @@ class Ledger:
         entry = {
             "format": FORMAT,
             "version": VERSION,
-            "pipeline": self.pipeline,
+            "pipeline": self.pipelines[stream.variant],
             "inputs": before,
             "outputs": {self._relative(place): _stamp(place) for place in written},
             "damage": error and error.message,
@@ -64,7 +67,7 @@ class Ledger:
         entry = _read(self._place(job, stream))
         if entry is None:
             return "new", None
-        if entry["pipeline"] != self.pipeline:
+        if entry["pipeline"] != self.pipelines[stream.variant]:
             return "the pipeline or a model has changed", None
         if entry["inputs"] != self.inputs(stream):
             return "the input has changed", None
@@ -109,7 +112,10 @@ def what_remains(job: Job) -> Remainder:
             raise Error(f"--resume could not take back what {sink.label} was sent twice", fix)
     if not (sinks := _file_sinks(job)):
         raise Error("--resume needs an output that is written", "add one: -o NAME=out/{stem}.jsonl")
-    ledger = Ledger(f"{min(sink.home for sink in sinks)}/{FOLDER}", fingerprint(job.graph))
+    _refuse_outputs_among_inputs(job)
+    variants = {stream.variant: stream.params for stream in job.streams}
+    pipelines = {key: fingerprint(with_changes(job.graph, one)) for key, one in variants.items()}
+    ledger = Ledger(f"{min(sink.home for sink in sinks)}/{FOLDER}", pipelines)
     verdicts = [ledger.verdict(job, stream) for stream in job.streams]
     counts = Counter(verdict for verdict, _ in verdicts)
     _log.info("%d of %d sources are already done", counts.pop("done", 0), len(verdicts))
@@ -133,6 +139,18 @@ def recording(job: Job, ledger: Ledger) -> Job:
         ledger.record(job, job.streams[index], before[index], error)
 
     return replace(job, on_end=on_end)
+
+
+def _refuse_outputs_among_inputs(job: Job) -> None:
+    """Now, and not on the second run, when the first one's work would be in the way."""
+    names = [stream.leader.name for stream in job.streams[:1]]
+    for endpoint in (one for declared in job.graph.inputs.values() for one in declared.sources):
+        for sink in _file_sinks(job):
+            if any(would_find(endpoint.uri, str(sink.place(name, 0))) for name in names):
+                raise Error(
+                    f"the next --resume would find the output {sink.label} in {endpoint.uri}",
+                    "write to a folder that the sources do not cover",
+                )
 
 
 def _file_sinks(job: Job) -> list[FileSink]:

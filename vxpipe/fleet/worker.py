@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from vxpipe.errors import Error, InputError, NodeError, OutputError, redact
 from vxpipe.fleet.reports import failure_report
 from vxpipe.fleet.resuming import Ledger, recording
 from vxpipe.fleet.shipping import Shipment
-from vxpipe.graph.graph import Output
+from vxpipe.graph.graph import Graph, Output
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.runtime.job import Job, plan_job
 from vxpipe.runtime.pipeline import Pipeline
@@ -20,17 +19,18 @@ from vxpipe.runtime.streams import Stream
 
 
 class Worker:
-    def __init__(
-        self, shipment: Shipment, outputs: Mapping[str, Output], ledger: Ledger | None, cores: int
-    ) -> None:
-        self._shipment, self._outputs, self._ledger, self._cores = shipment, outputs, ledger, cores
+    def __init__(self, outputs: Mapping[str, Output], ledger: Ledger | None, cores: int) -> None:
+        self._outputs, self._ledger, self._cores = outputs, ledger, cores
+        self._pipeline: Pipeline | None = None
         self._stopping = threading.Event()
         self._is_stopped = False
 
-    def run(self, streams: Sequence[Stream]) -> list[Report] | Error:
+    def run(self, streams: Sequence[Stream], fetch: Callable[[], Shipment]) -> list[Report] | Error:
         """An error is returned if no other stream would fare better. Ray would wrap one raised."""
         try:
-            return self._run(streams)
+            # Not made with the actor, whose failure Ray would report as a death.
+            self._pipeline = self._pipeline or fetch().open(workers=self._cores, threads=1)
+            return self._run(self._pipeline, streams)
         except Error as error:
             return error
 
@@ -38,32 +38,26 @@ class Worker:
         self._is_stopped = True
         self._stopping.set()
 
-    def _run(self, streams: Sequence[Stream]) -> list[Report]:
+    def _run(self, pipeline: Pipeline, streams: Sequence[Stream]) -> list[Report]:
         self._stopping = threading.Event()
         if self._is_stopped:
             return []
         try:
-            job = self._job(streams)
-            report = self._pipeline._run(job, stopping=self._stopping)
+            job = self._job(pipeline.graph, streams)
+            report = pipeline._run(job, stopping=self._stopping)
         except (InputError, NodeError, OutputError) as error:
             if streams[0].is_concurrent:
                 raise
             if len(streams) > 1:  # to find which one it was, and to finish the others
-                return [report for stream in streams for report in self._run([stream])]
+                return [report for stream in streams for report in self._run(pipeline, [stream])]
             return [failure_report(InputError(error.message, error.fix))]
         # By pattern, or the driver would hold a line for every file.
         sinks = [sink for sink in job.sinks if isinstance(sink, FileSink)]
         return [replace(report, files={redact(s.endpoint.uri): s.files_written for s in sinks})]
 
-    def _job(self, streams: Sequence[Stream]) -> Job:
-        graph = self._pipeline.graph
+    def _job(self, graph: Graph, streams: Sequence[Stream]) -> Job:
         graph.outputs = dict(self._outputs)
         given = {name: [stream.sources[name] for stream in streams] for name in graph.inputs}
         # The driver has checked the graph against a first frame. A file that differs fails alone.
         job = replace(plan_job(graph, given, peeks=False), access=None)
         return recording(job, self._ledger) if self._ledger else job
-
-    @cached_property
-    def _pipeline(self) -> Pipeline:
-        """Not made with the actor, whose failure Ray would report as a death."""
-        return self._shipment.open(workers=self._cores, threads=1)

@@ -73,6 +73,25 @@ def find_sources(endpoint: Endpoint) -> list[Source]:
     return _as_written([FileSource(name or p.name, intake, p, **options) for p in paths], endpoint)
 
 
+def would_find(uri: str, place: str) -> bool:
+    """Whether the folder or glob `uri` would give the file or object `place`, once it exists."""
+    from fsspec.utils import glob_translate
+
+    if PurePosixPath(place).suffix.lower() not in STILL_SUFFIXES | VIDEO_SUFFIXES:
+        return False
+    uri, place = (
+        one.rstrip("/")
+        if is_stored(one)
+        else Path(os.path.realpath(Path(one).expanduser())).as_posix()
+        for one in (uri, place)
+    )
+    if place.rpartition("/")[0] == uri:
+        return True
+    # A `**` that is not a whole name is a `*` to glob, and an error to fsspec.
+    pattern = "/".join(p if p == "**" else re.sub(r"\*+", "*", p) for p in uri.split("/"))
+    return re.match(glob_translate(pattern), place) is not None
+
+
 def _as_written(files: Sequence[Source], endpoint: Endpoint) -> list[Source]:
     if "name" in endpoint.options and len(files) > 1:
         raise InputError(f"one name cannot serve the {len(files)} files of {endpoint.uri}")
