@@ -181,6 +181,12 @@ def test_what_a_cluster_cannot_do_is_refused_before_one_is_sought(job, flags, wo
         assert words in cli("run", job, "--ray", address, *flags, status=2).stderr
 
 
+def test_an_address_where_nothing_listens_is_an_error_and_no_wait(job):
+    with silent_server() as address:
+        pass
+    assert f"cannot reach Ray at {address}" in cli("run", job, "--ray", address, status=2).stderr
+
+
 def test_with_no_address_it_starts_ray_on_this_machine(cluster, job, tmp_path):
     environment = os.environ | {"HOME": ray_home(tmp_path), "RAY_ADDRESS": "local"}
     cli("run", "--ray", job, env=environment)

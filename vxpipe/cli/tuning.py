@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vxpipe.cli.terminal import say
+from vxpipe.errors import shorten
 from vxpipe.inference.cache import writing
 from vxpipe.tuning.search import Search, Trial
 from vxpipe.tuning.trials import Bench, Settings
@@ -33,7 +34,7 @@ def tune_file(
         text = bench.config(settings, output.parent)
         draft.write_text(f"# From `vxpipe tune`, for one machine: {figures}.\n{text}", "utf-8")
     gain = figures if best.settings != Settings() else "nothing was faster, so it changes nothing"
-    say(f"wrote {output.name}: {gain}")
+    say(f"wrote {shorten(output)}: {gain}")
 
 
 def _row(trial: Trial) -> str:

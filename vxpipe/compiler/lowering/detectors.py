@@ -52,7 +52,7 @@ def _sigmoid(logits: Any) -> Any:
 
 def _fixed(size: Pair, *others: Any) -> tuple[int, int]:
     if not all(isinstance(number, int) for number in (*size, *others)):
-        raise NotLowerable("its model's grid is not of a fixed size")
+        raise NotLowerable("its model's grid is not of a fixed size, as with `trim`")
     return size
 
 
