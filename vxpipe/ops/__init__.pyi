@@ -605,6 +605,17 @@ def decode_detections(
 
     The parameters are those of `detect`."""
 
+def delay(
+    value: Value | Any,
+    initial: Value | Any | None = None,
+    *,
+    frames: int = 1,
+    **keys: Unpack[_NodeKeys],
+) -> Value:
+    """A value as it was some frames ago in its stream. With `initial` it may close a loop.
+
+    It starts again when the size or format of its image or pyramid changes."""
+
 @overload
 def depth(
     image: Image | NDArray[Any],
