@@ -28,7 +28,9 @@ def succeed(*command):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_examples(page, request):
+def test_examples(page, request, monkeypatch):
+    # Or `tune` would spend half a minute on a software GPU.
+    monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", raising=False)
     for folder in ("pipelines", "samples"):
         shutil.copytree(ROOT / folder, folder)
     shutil.copy("samples/tour.mp4", "street.mp4")

@@ -138,6 +138,7 @@ ALIAS_BOMB = "params:\n  a0: &a0 [x]\n" + "".join(
         (b"inputs: [frame]", "no outputs"),
         (b"```yaml\nnodes: {}\n```", "remove the lines with ```"),
         ("version:\xa01\nnodes: {}".encode(), "non-breaking spaces"),
+        ("inputs:\n  frame:\xa0in/a.mp4".encode(), "non-breaking spaces"),
         ("# a\xa0b ```\noutputs: [out/{stem}.mp4]".encode(), "quote text"),
         (b"extends: q.yaml", "did you mean 'p.yaml'"),
         (b"nodes: {a: {op: q.yaml}}", "did you mean 'p.yaml'"),

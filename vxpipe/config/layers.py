@@ -103,6 +103,7 @@ def _section(top: Block, name: str, problems: list[Problem]) -> Block:
             return block
     if section is not None:
         fix = "write one `name: ...` a line, with no dash in front"
+        fix = PLAIN_SPACES if isinstance(section, str) and "\xa0" in section else fix
         error = Mismatch("a mapping by name", show(section, 40), fix, about=name)
         problems.append(Problem.of(error, top.locations[name]))
     return block
