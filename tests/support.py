@@ -213,6 +213,12 @@ def problems(text, **options):
     return raised.value.problems
 
 
+def succeed(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def cli(*arguments, status=0, **options):
     done = subprocess.run(
         [*VXPIPE, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options

@@ -1,21 +1,17 @@
 """Each benchmark runs, briefly, and its contenders agree. No time is judged."""
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import cv2
 import pytest
 from servers import program
-from support import ROOT, write_video, yolox_model
+from support import ROOT, succeed, write_video, yolox_model
 
 
 def benchmark(script, *arguments):
-    command = [sys.executable, ROOT / "benchmarks" / script, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return succeed(sys.executable, ROOT / "benchmarks" / script, *arguments)
 
 
 def test_the_contenders_agree_on_a_trained_model(data):

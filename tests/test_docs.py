@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, VXPIPE, write, yolox_model
+from support import ROOT, VXPIPE, succeed, write, yolox_model
 
 import vxpipe as vx
 
@@ -17,11 +17,6 @@ BLOCK = re.compile(r"^```(yaml|python|sh|console)\n(.*?)^```", re.MULTILINE | re
 FAILS_ON_PURPOSE = "wrong.yaml"
 NEEDS_A_GPU = "gpu.yaml"
 NEEDS_A_REAL_DETECTOR = "tuning.md"
-
-
-def succeed(*command):
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.hub

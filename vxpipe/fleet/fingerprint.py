@@ -17,6 +17,7 @@ from vxpipe.inference.cache import file_digest
 from vxpipe.inference.derived import digests
 from vxpipe.inference.model import CONFIG_FILES, Model, neighbour, open_model
 from vxpipe.inference.provider import parse_provider
+from vxpipe.runtime.job import without_sources
 from vxpipe.storage.graph_writer import write_json
 
 _NO_MATTER = ("at", "attrs", "provider")
@@ -25,9 +26,7 @@ _NO_MATTER = ("at", "attrs", "provider")
 
 def fingerprint(graph: Graph) -> str:
     """From the graph's stored form, which later releases keep, so an upgrade redoes nothing."""
-    graph = graph._copy()
-    for declared in graph.inputs.values():
-        declared.sources = []
+    graph = without_sources(graph)
     document = json.loads(write_json(graph, _content))
     text = json.dumps(_essentials(document), sort_keys=True)
     settings = graph._runtime

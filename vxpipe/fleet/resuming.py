@@ -112,7 +112,7 @@ def what_remains(job: Job) -> Remainder:
             raise Error(f"--resume could not take back what {sink.label} was sent twice", fix)
     if not (sinks := _file_sinks(job)):
         raise Error("--resume needs an output that is written", "add one: -o NAME=out/{stem}.jsonl")
-    _refuse_outputs_among_inputs(job)
+    _refuse_outputs_among_inputs(job, sinks)
     variants = {stream.variant: stream.params for stream in job.streams}
     pipelines = {key: fingerprint(with_changes(job.graph, one)) for key, one in variants.items()}
     ledger = Ledger(f"{min(sink.home for sink in sinks)}/{FOLDER}", pipelines)
@@ -141,12 +141,12 @@ def recording(job: Job, ledger: Ledger) -> Job:
     return replace(job, on_end=on_end)
 
 
-def _refuse_outputs_among_inputs(job: Job) -> None:
+def _refuse_outputs_among_inputs(job: Job, sinks: Sequence[FileSink]) -> None:
     """Now, and not on the second run, when the first one's work would be in the way."""
-    names = [stream.leader.name for stream in job.streams[:1]]
+    name = job.streams[0].leader.name
     for endpoint in (one for declared in job.graph.inputs.values() for one in declared.sources):
-        for sink in _file_sinks(job):
-            if any(would_find(endpoint.uri, str(sink.place(name, 0))) for name in names):
+        for sink in sinks:
+            if would_find(endpoint.uri, str(sink.place(name, 0))):
                 raise Error(
                     f"the next --resume would find the output {sink.label} in {endpoint.uri}",
                     "write to a folder that the sources do not cover",

@@ -18,7 +18,7 @@ from vxpipe.config.plugins import plugins_of
 from vxpipe.errors import Error
 from vxpipe.fleet.fingerprint import variables
 from vxpipe.graph.graph import Graph
-from vxpipe.runtime.job import with_sinks
+from vxpipe.runtime.job import with_sinks, without_sources
 from vxpipe.runtime.pipeline import Pipeline
 
 _BUNDLE = "pipeline.vxb"
@@ -34,9 +34,7 @@ class Shipment:
     @classmethod
     def of(cls, graph: Graph) -> Shipment:
         """Without its sources and sinks."""
-        bare = with_sinks(graph, dict.fromkeys(graph.outputs, ()))
-        for declared in bare.inputs.values():
-            declared.sources = []
+        bare = without_sources(with_sinks(graph, dict.fromkeys(graph.outputs, ())))
         plugins = [Path(name) for name in plugins_of(bare) if name.endswith(".py")]
         if len({plugin.name for plugin in plugins}) < len(plugins):
             raise Error("two plugin files have the same name", "rename one, or install them")

@@ -26,6 +26,11 @@ STILL_SUFFIXES = frozenset(
 )
 
 
+def is_media(name: str | Path) -> bool:
+    """Whether a folder or a glob gives a file of this name."""
+    return Path(name).suffix.lower() in STILL_SUFFIXES | VIDEO_SUFFIXES
+
+
 def read_value(data: Any, kind: type) -> Any:
     """`data` as a value of `kind`, sharing its memory where it can. Raises `InputError`."""
     try:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vxpipe.errors import Error, InputError, redact
-from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
+from vxpipe.media.feeding import STILL_SUFFIXES, is_media
 from vxpipe.media.files import FileSource
 from vxpipe.media.frame import Frame, Link
 from vxpipe.media.source import Intake, Source
@@ -47,8 +47,7 @@ def find_objects(url: str) -> list[str]:
         listed = store.glob(path, detail=True) if glob.has_magic(path) else {}
         entries = listed.values() if glob.has_magic(path) else store.ls(path, detail=True)
     names = [entry["name"] for entry in entries if entry["type"] == "file"]
-    suffixes = STILL_SUFFIXES | VIDEO_SUFFIXES
-    if found := [name for name in names if PurePosixPath(name).suffix.lower() in suffixes]:
+    if found := [name for name in names if is_media(name)]:
         return [store.unstrip_protocol(name) for name in found]
     raise InputError(f"there are no images or videos at {url}", "for subfolders, end it with /**/*")
 

@@ -15,7 +15,7 @@ from vxpipe.data.formats import ColorRange, ColorSpace
 from vxpipe.errors import InputError, show, suggest
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
-from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
+from vxpipe.media.feeding import is_media
 from vxpipe.media.files import FileSource, RemoteFile
 from vxpipe.media.objects import STORES, StoredSource, find_objects, is_stored
 from vxpipe.media.options import declare_options, validate_options
@@ -77,7 +77,7 @@ def would_find(uri: str, place: str) -> bool:
     """Whether the folder or glob `uri` would give the file or object `place`, once it exists."""
     from fsspec.utils import glob_translate
 
-    if PurePosixPath(place).suffix.lower() not in STILL_SUFFIXES | VIDEO_SUFFIXES:
+    if not is_media(place):
         return False
     uri, place = (
         one.rstrip("/")
@@ -148,8 +148,7 @@ def _files(path: Path) -> list[Path]:
             suggest(path.name, nearby, "files in that folder"),
         )
     matches = (root / match for match in glob.glob(pattern, root_dir=root, recursive=True))
-    suffixes = STILL_SUFFIXES | VIDEO_SUFFIXES
-    files = [match for match in matches if match.suffix.lower() in suffixes and not match.is_dir()]
+    files = [match for match in matches if is_media(match) and not match.is_dir()]
     if not files:
         raise InputError(nothing, "to look in subfolders too, give a glob such as 'folder/**/*'")
     return sorted(files, key=_natural_order)

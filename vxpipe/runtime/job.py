@@ -59,6 +59,13 @@ def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
     return changed
 
 
+def without_sources(graph: Graph) -> Graph:
+    bare = graph._copy()
+    for declared in bare.inputs.values():
+        declared.sources = []
+    return bare
+
+
 def open_streams(graph: Graph, given: Mapping[str, Sequence[Source]]) -> list[Stream]:
     """The streams of the `given` sources and, for the other inputs, of the graph's own."""
     checker = _Checker(graph)
