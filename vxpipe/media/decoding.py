@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
@@ -18,7 +19,16 @@ WEB_PROTOCOLS = "http,https,tcp,tls,crypto,httpproxy"
 """Without `file`: a playlist from a server must not make us read the disk."""
 
 
-def hardware(name: str | None) -> HWAccel | None:
+def open_input(
+    file: Any, format: str | None = None, *, hwaccel: str | None = None, **settings: Any
+) -> av.container.InputContainer:
+    # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
+    if int(av.__version__.partition(".")[0]) < 19:
+        settings["metadata_errors"] = "replace"
+    return av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)
+
+
+def _hardware(name: str | None) -> HWAccel | None:
     """`name` is as in `cuda` or `cuda:1`. A stream that it cannot decode is an error."""
     if name is None:
         return None
@@ -32,7 +42,7 @@ def check_hardware(name: str) -> None:
         fix = suggest(kind, built, "hardware decoders in this PyAV")
         raise InputError(f"there is no hardware decoder {show(name)}", fix)
     try:
-        if not av.CodecContext.create("h264", "r", hwaccel=hardware(name)).is_hwaccel:
+        if not av.CodecContext.create("h264", "r", hwaccel=_hardware(name)).is_hwaccel:
             raise RuntimeError("FFmpeg's H.264 decoder cannot use it")
     except (av.FFmpegError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)

@@ -14,7 +14,7 @@ import av
 from vxpipe.errors import InputError, redact
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, hardware, video_stream
+from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, open_input, video_stream
 from vxpipe.media.frame import DamagedInput, Frame
 
 _WEB_TIMEOUT = 30.0
@@ -64,13 +64,12 @@ def _open(
 ) -> av.container.InputContainer:
     is_local = isinstance(place, Path)
     try:
-        return av.open(
+        return open_input(
             f"file:{place}" if is_local else str(place),
             # A playlist may name URLs, and a local file must not make us fetch them.
             container_options={"protocol_whitelist": "file" if is_local else WEB_PROTOCOLS},
-            metadata_errors="replace",
             timeout=None if is_local else timeout,
-            hwaccel=hardware(hwaccel),
+            hwaccel=hwaccel,
         )
     except av.FFmpegError as error:
         fix = ""

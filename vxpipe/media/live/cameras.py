@@ -11,7 +11,7 @@ import av
 import av.device
 
 from vxpipe.errors import InputError, show
-from vxpipe.media.decoding import hardware
+from vxpipe.media.decoding import open_input
 from vxpipe.media.frame import DEFAULT_RATE
 from vxpipe.media.live.receiving import TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.source import Intake
@@ -79,11 +79,11 @@ class CameraSource(ReceivedSource):
     def _attempt(self) -> AbstractContextManager[Opener]:
         return nullcontext(
             partial(
-                av.open,
+                open_input,
                 self._address,
                 format=_driver(),
                 container_options=self._options,
-                hwaccel=hardware(self._hwaccel),
+                hwaccel=self._hwaccel,
             )
         )
 

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult
 import av
 
 from vxpipe.errors import InputError
-from vxpipe.media.decoding import WEB_PROTOCOLS, hardware
+from vxpipe.media.decoding import WEB_PROTOCOLS, open_input
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.source import Intake
@@ -44,7 +44,7 @@ class NetworkSource(ReceivedSource):
 
     @contextmanager
     def _attempt(self) -> Iterator[Opener]:
-        open_it = partial(av.open, metadata_errors="replace", hwaccel=hardware(self._hwaccel))
+        open_it = partial(open_input, hwaccel=self._hwaccel)
         if self._relay is None:
             url = self._url.geturl()
             yield partial(open_it, url, container_options=self._options, timeout=self._timeout)
@@ -59,7 +59,7 @@ class NetworkSource(ReceivedSource):
 
             def open_pipe() -> av.container.InputContainer:
                 try:
-                    return open_it(relay.stdout, "r", "mpegts", container_options=self._options)
+                    return open_it(relay.stdout, "mpegts", container_options=self._options)
                 except av.FFmpegError:
                     raise Lost("ffmpeg could not open it") from None
 

@@ -12,7 +12,6 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import av
 import numpy as np
 
 from vxpipe.data.arrays import Array
@@ -21,7 +20,7 @@ from vxpipe.data.image import Image
 from vxpipe.errors import InputError, Mismatch, show
 from vxpipe.limits import check_pixels
 from vxpipe.media.av_frames import SHARED_FORMATS, untagged_space
-from vxpipe.media.decoding import hardware
+from vxpipe.media.decoding import open_input
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link, VideoTraits
 from vxpipe.media.live.receiving import Opener, ReceivedSource
 from vxpipe.media.source import Intake, Source
@@ -93,9 +92,7 @@ class _PipedStream(ReceivedSource):
     def _attempt(self) -> AbstractContextManager[Opener]:
         options = {"protocol_whitelist": "none"}
         return nullcontext(
-            partial(
-                av.open, _stdin(), "r", container_options=options, hwaccel=hardware(self._hwaccel)
-            )
+            partial(open_input, _stdin(), container_options=options, hwaccel=self._hwaccel)
         )
 
 
