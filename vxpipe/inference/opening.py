@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.errors import ModelError, ProviderError
+from vxpipe.forks import never_free_in_children
 from vxpipe.inference import nvidia
 from vxpipe.inference.cache import cache_folder, file_digest
 from vxpipe.inference.onnx_runtime import FATAL_ONLY, plain_message, runtime
@@ -71,6 +72,7 @@ def open_session(
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         cause = plain_message(error)
         raise ModelError(f"{path.name} does not load on {provider}: {cause}") from error
+    never_free_in_children(session)
     session.disable_fallback()
     # A provider whose libraries fail to load is dropped with nothing but a log line.
     if provider.id not in session.get_providers():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -19,6 +20,7 @@ class WorkQueue:
     """
 
     def __init__(self, threads: int, name: str) -> None:
+        self._process = os.getpid()
         self._work: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = (
             queue.SimpleQueue()
         )
@@ -30,7 +32,11 @@ class WorkQueue:
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
-        self._work.put((task, future))
+        if os.getpid() == self._process:
+            self._work.put((task, future))
+        else:
+            cause = "its thread is the parent's; start this process with `spawn`, not `fork`"
+            future.set_exception(RuntimeError(cause))
         return future
 
     def finish(self, *, wait: bool) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import shutil
 import tempfile
-import weakref
 from collections.abc import Collection
 from functools import cache, partial
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 
 from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error, GraphError, Location, Problem, shorten, show
+from vxpipe.forks import remove_with
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.nesting import all_nodes
@@ -47,7 +46,7 @@ class _Bundle:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._folder = Path(tempfile.mkdtemp(prefix="vxpipe-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        remove_with(self, self._folder)
         self.as_built = ""
         try:
             self._members = unpack_archive(path, self._folder)
