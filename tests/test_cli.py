@@ -148,6 +148,7 @@ def test_one_bad_file_in_a_folder_exits_with_1(job):
     assert "b.png" in done.stderr
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("number", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_a_signal_leaves_complete_files(slow_job, number, status):
@@ -170,6 +171,18 @@ def test_a_reader_that_has_seen_enough_is_no_error(slow_job):
         child.stdout.readline()
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+@posix_only
+@pytest.mark.parametrize("shares_stderr", [False, True])
+def test_nor_does_it_cut_the_other_sinks_short(job, shares_stderr):
+    write_video("long.mp4", 1800, options={"preset": "ultrafast"})
+    command = [*VXPIPE, "run", job, "-i", "long.mp4", "-o", "top=-", "-o", "top=all.jsonl"]
+    errors = subprocess.STDOUT if shares_stderr else subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as child:
+        child.stdout.readline()
+        child.stdout.close()
+    assert (child.returncode, len(json_lines("all.jsonl"))) == (0, 1800)
 
 
 @posix_only
@@ -197,6 +210,7 @@ def test_the_custom_op_sample():
     assert values[2] == pytest.approx((values[0] + values[1]) / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.hub
 def test_the_photos_config():
     cli("run", ROOT / "configs/photos.yaml")

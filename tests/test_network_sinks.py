@@ -7,10 +7,12 @@ from contextlib import suppress
 import av
 import pytest
 from servers import HOST, PASSWORD, Broker, eventually, free_port, silent_server, web_server
-from support import assert_quadrants, boxes, load, write_video
+from support import assert_quadrants, boxes, cli, load, write, write_video
 
 import vxpipe as vx
 from vxpipe.media.sinks import outbox
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -132,7 +134,7 @@ def test_passing_failures_are_retried_and_refusals_and_redirects_are_lost():
     assert (report.sent, report.lost) == ({url: 2}, {url: 2})
 
 
-def test_a_full_queue_loses_the_oldest():
+def test_a_full_queue_loses_the_oldest_once_the_server_has_stalled():
     (handle, calls), port, feed = hook(), free_port(), vx.Feed(kind=int, overload="block")
     run = Background(numbers_to({"uri": f"http://{HOST}:{port}", "queue": 5}), feed)
     feed.push(0)
@@ -147,8 +149,54 @@ def test_a_full_queue_loses_the_oldest():
     assert [body["n"] for _, _, body in calls] == [0, 25, 26, 27, 28, 29]
 
 
+def test_a_live_stream_never_waits_for_a_server(monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_SECONDS", 600)
+    with silent_server() as address, numbers_to({"uri": f"http://{address}", "queue": 2}) as pipe:
+        run = Background(pipe, feed := vx.Feed(kind=int))
+        for value in range(30):
+            feed.push(value)
+            eventually(lambda: pipe.stats().frames > value)  # noqa: B023
+        assert run.sink.lost >= 27
+    run.join()
+
+
+def test_a_long_file_loses_nothing_on_its_way_to_a_broker(broker, monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_SECONDS", 30)
+    with broker.subscription() as messages:
+        report = numbers_to({"uri": broker.url("a"), "queue": 100}).run(range(3000))
+        assert list(report.lost.values()) == [0]
+        eventually(lambda: len(messages) == 3000)
+    assert [body["n"] for _, body in messages] == list(range(3000))
+
+
+@pytest.mark.parametrize("queue", [1, 5])
+def test_nor_to_a_webhook_that_is_slow_or_fails_for_a_while(queue, monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_SECONDS", 30)
+    handle, calls = hook([200, 503, 503])
+    with web_server(lambda request: (time.sleep(0.01), handle(request))) as url:
+        report = numbers_to({"uri": url, "queue": queue}).run(range(60))
+    assert (report.sent, report.lost) == ({url: 60}, {url: 0})
+    assert sorted({body["n"] for _, _, body in calls}) == list(range(60))
+
+
+def test_nor_to_a_media_server(media_server, monkeypatch):
+    monkeypatch.setattr(outbox, "_PATIENCE_SECONDS", 30)
+    pipe = load(f"inputs: [frame]\noutputs: {{frame: '{media_server.url(path='lobby')}'}}")
+    report = pipe.run(write_video("a.mp4", 200))
+    assert (*report.sent.values(), *report.lost.values()) == (200, 0)
+
+
+def test_a_run_that_lost_a_message_says_so_in_its_status():
+    write_video("a.mp4", 3)
+    job = write("job.yaml", "inputs: {frame: a.mp4}\nnodes: {n: {op: constant, value: 1}}")
+    write("job.yaml", job.read_text() + "\noutputs: [n]")
+    with web_server(hook([200, 400])[0]) as url:
+        assert "sent 2 to" in cli("run", job, "-o", f"n={url}", status=1).stderr
+        cli("run", job, "-o", f"n={url}")
+
+
 @pytest.mark.parametrize("scheme", ["mqtt", "http"])
-def test_a_silent_server_never_blocks_the_graph(scheme):
+def test_a_silent_server_is_given_up_on(scheme):
     with silent_server() as address:
         report = numbers_to(f"{scheme}://{address}/a").run(range(500))
     assert (report.frames, *report.lost.values()) == (500, 500)

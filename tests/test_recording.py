@@ -36,6 +36,7 @@ def job(frame, mean="a.jsonl", source="{uri: in.mp4, realtime: true, loop: true}
     """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.mov"])
 @pytest.mark.parametrize("rate", [25, 4])
 def test_after_sigkill_the_video_plays_and_lines_are_whole(name, rate):
@@ -50,6 +51,7 @@ def test_after_sigkill_the_video_plays_and_lines_are_whole(name, rate):
     assert Path("a.jsonl").read_bytes().endswith(b"\n")
 
 
+@pytest.mark.slow
 def test_so_it_does_when_a_file_is_the_source():
     write_video("in.mp4")
     with running(write("job.yaml", job("a.mp4", source="{uri: in.mp4, loop: true}"))) as child:
@@ -59,6 +61,7 @@ def test_so_it_does_when_a_file_is_the_source():
     assert len(decode("a.mp4")) >= line_count("a.jsonl") - 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_completes_every_file_though_servers_hang(number):
     write_video("in.mp4")
@@ -125,15 +128,14 @@ def test_a_live_recording_keeps_true_time_when_frames_are_dropped():
     assert all(a < b for a, b in pairwise(clocks))
 
 
-def test_an_mp4_keeps_its_pace_after_an_outage_of_days():
+def test_an_mp4_keeps_true_time_after_an_outage_of_days():
     with vx.Feed(overload="block") as feed:
         for time in (0, 1, 300_000, 300_001):
             feed.push(*noise(1), time)
     write_video("in.mp4")
     load(job("a.mp4")).run(feed)
-    before, gap, after = np.diff([time for time, _ in decode("a.mp4")])
-    assert (before, after) == pytest.approx((1, 1), abs=1e-3)
-    assert gap > 3600
+    times = [time for time, _ in decode("a.mp4")]
+    assert times[:2] + times[-2:] == pytest.approx([0, 1, 300_000, 300_001], abs=1e-3)
 
 
 READERS = {
@@ -148,6 +150,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", READERS)
 def test_a_full_disk_ends_the_run_and_leaves_readable_files(name):
     write_video("in.mp4", noise(20))

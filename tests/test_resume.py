@@ -66,6 +66,7 @@ def resume(file="job.yaml", **params):
     return [stream.leader.name for stream in remaining.streams]
 
 
+@pytest.mark.slow
 def test_killed_again_and_again_it_ends_with_every_frame_once(job):
     for index in range(8):
         write_video(f"in/{index}.mp4", noise(30))
@@ -143,6 +144,7 @@ def test_a_file_that_only_one_stream_reads_is_noticed(job):
     assert (resume(), resume()) == (["1.mp4"], [])
 
 
+@pytest.mark.slow
 def test_an_unreadable_file_is_tried_again_and_a_damaged_one_is_remembered(job):
     write("in/3.mp4", "junk")
     whole = write_video("whole.mkv", noise(40)).read_bytes()
@@ -155,11 +157,61 @@ def test_an_unreadable_file_is_tried_again_and_a_damaged_one_is_remembered(job):
         assert "4.mkv is damaged" in listed
 
 
+PICKY = """
+    import os
+    import vxpipe as vx
+
+    @vx.op
+    class picky:
+        def __call__(self, image: vx.Image, *, frame: int) -> int:
+            if frame >= 5 and os.path.exists("broken"):
+                raise ValueError("not now")
+            return frame
+"""
+
+
+def test_a_file_with_skipped_frames_is_not_done():
+    write("picky.py", PICKY), write("broken", "")
+    write_video("in/long.mp4", 30), write_video("in/short.mp4", 5)
+    job = """
+        plugins: picky.py
+        inputs: {frame: in}
+        nodes: {n: {op: picky, in: frame, on_error: skip}}
+        outputs: {n: "out/{stem}.jsonl"}
+    """
+    assert "25 frames skipped" in cli("run", write("job.yaml", job), "--resume", status=1).stderr
+    os.remove("broken")
+    assert (resume(), resume()) == (["long.mp4"], [])
+    assert line_count("out/long.jsonl") == 30
+
+
+NUMBERED = 'inputs: {frame: in}\noutputs: {frame: "out/{stem}/{frame}.png"}'
+
+
+@pytest.mark.parametrize("spoil", [os.remove, lambda file: os.truncate(file, 9)])
+@pytest.mark.parametrize("frame", [0, 2, 5])
+def test_each_numbered_file_counts(job, spoil, frame):
+    assert (resume(write("job.yaml", NUMBERED)), resume()) == (EVERY, [])
+    spoil(f"out/1/{frame}.png")
+    assert (resume(), resume()) == (["1.mp4"], [])
+
+
+def test_also_where_a_record_lists_only_the_last(job):
+    resume(write("job.yaml", NUMBERED))
+    for file in Path("out/.vxpipe-resume").iterdir():
+        record = json.loads(file.read_text())
+        file.write_text(json.dumps(record | {"outputs": dict([record["outputs"].popitem()])}))
+    assert resume() == []
+    os.remove("out/1/2.png")
+    assert resume() == ["1.mp4"]
+
+
 def test_a_file_that_max_frames_cut_short_is_not_done(job):
     cli("run", job, "--resume", "--max-frames", 8)
     assert resume() == ["1.mp4", "2.mp4"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
@@ -173,11 +225,12 @@ def test_a_file_that_max_frames_cut_short_is_not_done(job):
             "would find the output in/{stem}_{frame}.png",
         ),
         (["-i", "**/0**.mp4"], "would find the output out/clips/{stem}.mp4"),
-        (["-i", "in", "-i", "other"], "other/1.mp4 would both be written to"),
+        (["-i", "in", "-i", "in/1.mkv"], "in/1.mp4 would both be written to"),
     ],
 )
 def test_what_cannot_be_resumed_is_refused_before_the_start(job, flags, words):
-    write_video("other/1.mp4")
+    if "in/1.mkv" in flags:
+        write_video("in/1.mkv")
     with silent_server() as address:
         flags = [flag.replace("SERVER", address) for flag in flags]
         assert words in cli("run", job, "--resume", *flags, status=2).stderr
@@ -199,6 +252,7 @@ def test_a_record_of_version_1_still_counts():
     assert resume("pipeline-1.yaml") == []
 
 
+@pytest.mark.slow
 def test_sources_sinks_and_records_in_object_storage(job):
     flags = "-i", "s3://films/in/**/*", "-o", "top=s3://films/out/{stem}.jsonl"
     flags += "-o", "frame=s3://films/out/{stem}.mp4", "--resume"

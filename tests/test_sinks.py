@@ -165,6 +165,16 @@ def test_a_sink_never_overwrites_an_input(source, sink):
     assert len(os.listdir("in")) == 2
 
 
+def test_nor_a_picture_that_an_iterable_has_yet_to_name():
+    files = [write_image(f"in/{index}.png", quadrants(64 + index)) for index in range(30)]
+    before = [file.read_bytes() for file in files]
+    with pytest.raises(vx.OutputError, match="may be among the inputs"):
+        copy(reversed(files), "in/{frame}.png")
+    assert [file.read_bytes() for file in files] == before
+    for _ in range(2):
+        assert copy(reversed(files), "out/{frame}.png").frames == 30
+
+
 def test_nor_a_file_that_a_node_reads():
     np.save("table.npy", [1])
     pipe = load(

@@ -4,47 +4,17 @@ from __future__ import annotations
 
 import difflib
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-URL_USER = re.compile(
-    r"""
-    \b(?!hf:)                               # in hf://owner/repo@revision the @ is no user's
-    ([a-z][a-z0-9+]{1,15}:[/\\]{1,2})       # one slash, once a URL has been taken for a path
-    (?![^\s/:@]*:?\$\{[^{}]*\}@)            # ${env.PASSWORD} is no secret
-    (?![\w-]+\.[\w.-]+:\d+/)                # nor is host.example:8080/logo@2x.png
-    (?!localhost:\d+/|\[[\da-f:.]+\][:/]|[\w-]+:\d+/[^\s@?]*\?[\w-]+=)     # nor these hosts
-    (?: [^\s/:]*:[^\n@]*(?:@\S*?)??
-        (?=@[\w.:\[\]-]+/[^\s@?]*\?[\w-]+=) # an @ in the query does not end the password
-      | [^\s/:]*:(?:\S*|[^\n@]*(?:@\S*)?)   # real passwords hold unescaped @, / and spaces
-      | [^\s/]+ )@
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-_URL_SECRET = re.compile(
-    r"""
-    ( [?&_][\w-]{0,30}(?:pass\w*|pwd|token|secret|key|auth|sig|signature)=
-    | streamid=\#!::(?:\w+=[^,&\s]*,)*s=
-    | streamid=(?:read|publish):[^:&\s]*:[^:&\s]*:       # SRT's action:path:user:password
-    )(?!\$\{)[^&\s'"]+
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-def redact(text: str) -> str:
-    """Return `text` without the credentials of any URL in it."""
-    if ":/" not in text and ":\\" not in text:
-        return text
-    return _URL_SECRET.sub(r"\1***", URL_USER.sub(r"\1", text))
+from vxpipe.secrets import redact
 
 
 def show(value: object, limit: int = 80) -> str:
     """Quote a user's value in a message. Redacts first: a cut could hide the `@` of a URL."""
-    text = redact(repr(value))
+    text = redact(repr(value), hides_paths=True)
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 

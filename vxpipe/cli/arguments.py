@@ -17,6 +17,7 @@ from vxpipe.graph.verify import verify
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.monitoring.access import DEFAULT_ADDRESS
 from vxpipe.runtime.job import Job, plan_job, with_sinks
+from vxpipe.secrets import redact
 
 
 def read_file(file: str, settings: list[str] | None) -> Graph:
@@ -119,7 +120,8 @@ def _sinks(graph: Graph, arguments: list[str]) -> dict[str, list[str]]:
     for argument in arguments:
         name, _, uri = argument.partition("=")
         if not uri or "://" in name:
-            example = f"{next(iter(graph.outputs), 'NAME')}={argument.rstrip('=')}"
+            sink = redact(argument.rstrip("="), hides_paths=True)
+            example = f"{next(iter(graph.outputs), 'NAME')}={sink}"
             raise Mismatch("NAME=SINK", show(argument), f"write it as in -o {example}", about="-o")
         sinks.setdefault(name, []).append(uri)
     return sinks

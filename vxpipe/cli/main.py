@@ -263,5 +263,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app(_with_optional_values(sys.argv[1:]), prog_name="vxpipe")
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        terminal.leave(ending.code)
     finally:
         gc.freeze()  # or Python spends a tenth of a second collecting modules on its way out

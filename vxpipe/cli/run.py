@@ -83,6 +83,7 @@ def run(
             raise Error("--trace and --max-frames are for one process", "remove them, or --ray")
         if ray is None and (ray_actors or ray_gpus is not None):
             raise Error("--ray-actors and --ray-gpus are for a cluster", "add --ray")
+        job.refuse_if_claimed()
         earlier: Sequence[InputError] = ()
         ledger = None
         if resume:

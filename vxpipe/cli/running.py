@@ -86,7 +86,8 @@ def _to_the_end(
     say(summary(report, is_stopped=bool(received)))
     if received:
         return signal_status(received[0])
-    return ExitStatus.FAILED if report.failures else ExitStatus.DONE
+    has_lost = report.failures or report.skipped or any(report.lost.values())
+    return ExitStatus.FAILED if has_lost else ExitStatus.DONE
 
 
 def summary(report: Report, *, is_stopped: bool) -> str:
@@ -106,6 +107,8 @@ def summary(report: Report, *, is_stopped: bool) -> str:
         lines.append(
             f"sent {count} to {name}" + f", and lost {report.lost[name]}" * bool(report.lost[name])
         )
+    for name in report.lost.keys() - report.sent.keys():
+        lines.append(f"lost {_plural(report.lost[name], 'frame')} when {name} was removed")
     fates = {"dropped": report.dropped, "skipped": report.skipped, "abandoned": report.abandoned}
     lines += [f"{_plural(count, 'frame')} {fate}" for fate, count in fates.items() if count]
     if report.reconnects:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 import typer
 
-from vxpipe.errors import Error, GraphError, redact
+from vxpipe.errors import Error, GraphError
+from vxpipe.runtime.scheduler import is_any_left_behind
+from vxpipe.secrets import redact
+
+_EXIT_SECONDS = 2
 
 
 class ExitStatus(IntEnum):
@@ -40,11 +46,36 @@ class _RedactingStream:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        self._stream.write(redact(text))
+        with _unread(self._stream):
+            self._stream.write(redact(text))
         return len(text)
+
+    def flush(self) -> None:
+        with _unread(self._stream):
+            self._stream.flush()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+
+@contextmanager
+def _unread(stream: TextIO) -> Iterator[None]:
+    """That nobody reads it any more must end no run, nor make Python complain at exit."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def leave(status: int) -> NoReturn:
+    with _unread(sys.stdout):
+        sys.stdout.flush()
+    if not is_any_left_behind():
+        sys.exit(status)
+    # Python would wait for what a hung node has started, or free a library under its feet.
+    threading.Timer(_EXIT_SECONDS, os._exit, [status]).start()
+    atexit._run_exitfuncs()
+    os._exit(status)
 
 
 def set_up() -> None:
@@ -83,7 +114,5 @@ def exiting_on_error(status: ExitStatus) -> Iterator[None]:
         raise typer.Exit(status) from None
     except KeyboardInterrupt:
         raise typer.Exit(signal_status(signal.SIGINT)) from None
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` does. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
         raise typer.Exit(ExitStatus.DONE) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,6 +20,7 @@ from vxpipe.inference.runner import Runner
 from vxpipe.inference.weights import external_data
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.compilation import Compilation
+from vxpipe.secrets import redact_written
 from vxpipe.storage.archive import write_archive
 from vxpipe.storage.bundle import GRAPH, compiled_member
 from vxpipe.storage.graph_reader import JsonReader
@@ -27,20 +29,30 @@ from vxpipe.storage.graph_writer import write_json
 _log = logging.getLogger(__name__)
 
 
-def build_bundle(original: Graph, path: Path) -> None:
+def build_bundle(original: Graph, path: Path, *, is_private: bool = False) -> None:
+    """A private bundle lasts for one run, and may hold what the nodes were given."""
+    write = partial(write_json, screen=str if is_private else _refuse_secrets)
     _check_stream_params(original)
     # Read back, so that included pipelines are nested graphs, as they will be when it is opened.
-    graph = JsonReader.beside(path.name, Path.cwd()).read(write_json(original))
+    graph = JsonReader.beside(path.name, Path.cwd()).read(write(original))
     for node in all_nodes(graph):
         _settle(node)
     contents = _Contents()
-    contents.members[GRAPH] = write_json(graph, contents.add).encode()
+    contents.members[GRAPH] = write(graph, contents.add).encode()
     compilation = Compilation(graph, Optimiser)
     for provider in _providers(graph, has_models=any(map(_is_model, contents.members))):
         compiled = compilation.specialised(compilation.program.outputs.values(), provider.written())
         compiled._runtime, compiled._unresolved = {}, {}
-        contents.members[compiled_member(provider)] = write_json(compiled, contents.add).encode()
+        contents.members[compiled_member(provider)] = write(compiled, contents.add).encode()
     write_archive(path, contents.members)
+
+
+def _refuse_secrets(text: str) -> str:
+    """A parameter cannot be given later, and without its values it would mean something else."""
+    if redact_written(text) != text:
+        fix = "write its login and its values as ${env.NAME}"
+        raise Error(f"a bundle would give away the secrets of {redact_written(text)}", fix)
+    return text
 
 
 def _check_stream_params(graph: Graph) -> None:

@@ -1,4 +1,4 @@
-"""Text that reads the environment, and text that must not hold a password."""
+"""Text that reads the environment, and how text is stored without its secrets."""
 
 from __future__ import annotations
 
@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.config.scalars import Text, reads_environment
-from vxpipe.errors import Error, redact
+from vxpipe.errors import Error
+from vxpipe.media.urls import has_secret_path
+from vxpipe.secrets import is_server_url, redact_written, without_secrets
 
 _VARIABLE = re.compile(r"\$\$|\$\{env\.([^{}]*)\}")
-_SECRET_HEADER = re.compile("auth|cookie|key|secret|signature|token", re.IGNORECASE)
+_SECRET_HEADER = re.compile(
+    "auth|cookie|credential|key|pass|pwd|secret|signature|token", re.IGNORECASE
+)
 
 _log = logging.getLogger(__name__)
 
@@ -47,8 +51,25 @@ def without_secret_headers(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, "headers": {k: v for k, v in headers.items() if k not in secret}}
 
 
-def without_password(text: str) -> str:
-    safe = redact(text)
+def storable(text: str) -> str:
+    return _noting_loss(text, redact_written(text))
+
+
+def storable_uri(uri: Any, *, is_source: bool) -> Any:
+    """Of a source or sink. One that could not be read is a mapping, or anything else."""
+    if isinstance(uri, Mapping) and "uri" in uri:
+        options = without_secret_headers(uri)
+        return options | {"uri": storable_uri(uri["uri"], is_source=is_source)}
+    # Where its scheme is in a variable that is not set, only a query shows that it is a URL.
+    if not (isinstance(uri, str) and (is_server_url(uri) or re.match(r"\$\{.*\?[\w-]+=", uri))):
+        return uri
+    written = getattr(uri, "written", None)
+    is_secret = not is_source and has_secret_path(uri)
+    safe = _noting_loss(written or uri, without_secrets(written or uri, has_secret_path=is_secret))
+    return Text.of(uri, Path.cwd(), safe) if written else safe
+
+
+def _noting_loss(text: str, safe: str) -> str:
     if safe != text:
-        _log.warning("%s is written without its credentials; keep them in ${env.NAME}", safe)
+        _log.warning("%s is written without its secrets; keep them in ${env.NAME}", safe)
     return safe

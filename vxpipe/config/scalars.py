@@ -6,9 +6,12 @@ remember their spelling, so that a parameter that wants text can have `1.10` or 
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any, Self
+
+from vxpipe.secrets import as_written, keep_secret
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _DECIMAL = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -36,6 +39,9 @@ class Text(str):
     def of(cls, text: str, folder: Path, written: str | None = None) -> Self:
         made = cls(text)
         made.folder, made.written = folder, written
+        if written and re.match(r"\s*[\w+]+://", text):
+            names = re.findall(r"\$\{env\.([^{}]*)\}", written)
+            keep_secret(text, as_written(made), (os.environ.get(name, "") for name in names))
         return made
 
 

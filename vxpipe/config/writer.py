@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from vxpipe.config.environment import escape, without_password, without_secret_headers
+from vxpipe.config.environment import escape, storable, storable_uri, without_secret_headers
 from vxpipe.config.layers import VERSION
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
@@ -141,11 +141,12 @@ class _Writer:
     def _endpoints(self, endpoints: list[Endpoint], *, is_source: bool) -> Any:
         written = []
         for endpoint in endpoints:
+            uri = storable_uri(endpoint.uri, is_source=is_source)
             if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
-                written.append(_data(endpoint.uri, escaped=True))
+                written.append(_data(uri, escaped=True))
                 continue
             options = without_secret_headers(endpoint.options)
-            uri = self.path(endpoint.uri) if is_source else _data(endpoint.uri)
+            uri = self.path(uri) if is_source else _data(uri)
             written.append(_OneLine(uri=uri, **_data(options)) if endpoint.options else uri)
         return written[0] if len(written) == 1 else written or None
 
@@ -161,14 +162,14 @@ def _connections(node: Node) -> Any:
 
 
 def _data(value: Any, *, escaped: bool = False) -> Any:
-    """`value` in the types that YAML holds, with no password in it."""
+    """`value` in the types that YAML holds, with no secret in it."""
     if isinstance(value, Text) and value.written:
-        return without_password(value.written)
+        return storable(value.written)
     if isinstance(value, enum.Enum):
         return _data(value.value)
     if isinstance(value, str | os.PathLike):
         text = str(os.fspath(value))
-        return without_password(text if escaped else escape(text))
+        return storable(text if escaped else escape(text))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):

@@ -27,7 +27,7 @@ _NO_MATTER = ("at", "attrs", "provider")
 def fingerprint(graph: Graph) -> str:
     """From the graph's stored form, which later releases keep, so an upgrade redoes nothing."""
     graph = without_sources(graph)
-    document = json.loads(write_json(graph, _content))
+    document = json.loads(write_json(graph, _content, screen=str))
     text = json.dumps(_essentials(document), sort_keys=True)
     settings = graph._runtime
     parts = [

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from vxpipe.media.objects import is_stored, reaching
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sources import would_find
 from vxpipe.runtime.changes import with_changes
+from vxpipe.runtime.flow import Ended
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.streams import Stream
 
@@ -40,11 +42,12 @@ class Ledger:
     pipelines: Mapping[str, str]
     """A fingerprint for each variant of the streams' params."""
 
-    def record(self, job: Job, stream: Stream, before: Any, error: InputError | None) -> None:
+    def record(self, job: Job, ended: Ended, before: Any) -> None:
         """`before` is what `inputs` gave before the stream was read."""
-        if error is not None and not isinstance(error, DamagedInput):
-            return  # it may be readable next time
-        written = [sink.completed for sink in _file_sinks(job) if sink.completed]
+        stream, error = job.streams[ended.stream], ended.error
+        if ended.skipped or (error is not None and not isinstance(error, DamagedInput)):
+            return  # it may go better next time
+        written = [place for sink in _file_sinks(job) for place in sink.completed]
         entry = {
             "format": FORMAT,
             "version": VERSION,
@@ -72,9 +75,22 @@ class Ledger:
         if entry["inputs"] != self.inputs(stream):
             return "the input has changed", None
         for name, stamp in entry["outputs"].items():
-            if _stamp(name if is_stored(name) else os.path.join(self._home, name)) != stamp:
+            place = name if is_stored(name) else os.path.join(self._home, name)
+            if stamp is None or _stamp(place) != stamp:
                 return "an output has changed", None
+        if not all(self._has_earlier_frames(sink, stream, entry) for sink in _file_sinks(job)):
+            return "an output has changed", None
         return "done", entry["damage"]
+
+    def _has_earlier_frames(self, sink: FileSink, stream: Stream, entry: Mapping[str, Any]) -> bool:
+        """A record may list only the last of a sink's numbered files."""
+        for frame in count() if sink.template and sink.template.per_frame else ():
+            place = str(sink.place(stream.leader, frame))
+            if self._relative(place) in entry["outputs"]:
+                break
+            if _stamp(place) is None:
+                return False
+        return True
 
     @property
     def _home(self) -> str:
@@ -86,9 +102,7 @@ class Ledger:
         return Path(place).relative_to(self._home).as_posix() if is_inside else place
 
     def _place(self, job: Job, stream: Stream) -> str:
-        places = sorted(
-            self._relative(str(s.place(stream.leader.name, 0))) for s in _file_sinks(job)
-        )
+        places = sorted(self._relative(str(s.place(stream.leader, 0))) for s in _file_sinks(job))
         return f"{self.folder}/{hashlib.sha256(json.dumps(places).encode()).hexdigest()[:32]}.json"
 
 
@@ -119,9 +133,9 @@ def what_remains(job: Job) -> Remainder:
     verdicts = [ledger.verdict(job, stream) for stream in job.streams]
     counts = Counter(verdict for verdict, _ in verdicts)
     _log.info("%d of %d sources are already done", counts.pop("done", 0), len(verdicts))
-    for reason, count in counts.items():
+    for reason, number in counts.items():
         if reason != "new":
-            _log.info("%d will be done again, as %s", count, reason)
+            _log.info("%d will be done again, as %s", number, reason)
     streams = [
         s for s, (verdict, _) in zip(job.streams, verdicts, strict=True) if verdict != "done"
     ]
@@ -135,18 +149,17 @@ def recording(job: Job, ledger: Ledger) -> Job:
     # Taken now: a file that is still growing must not be recorded as its later self.
     before = [ledger.inputs(stream) for stream in job.streams]
 
-    def on_end(index: int, error: InputError | None) -> None:
-        ledger.record(job, job.streams[index], before[index], error)
-
-    return replace(job, on_end=on_end)
+    return replace(job, on_end=lambda ended: ledger.record(job, ended, before[ended.stream]))
 
 
 def _refuse_outputs_among_inputs(job: Job, sinks: Sequence[FileSink]) -> None:
     """Now, and not on the second run, when the first one's work would be in the way."""
-    name = job.streams[0].leader.name
+    # One source of each folder and ending stands for the rest.
+    leaders = (stream.leader for stream in job.streams)
+    kinds = {(os.path.dirname(one.name), Path(one.name).suffix): one for one in leaders}
     for endpoint in (one for declared in job.graph.inputs.values() for one in declared.sources):
-        for sink in sinks:
-            if would_find(endpoint.uri, str(sink.place(name, 0))):
+        for sink, source in product(sinks, kinds.values()):
+            if would_find(endpoint.uri, str(sink.place(source, 0))):
                 raise Error(
                     f"the next --resume would find the output {sink.label} in {endpoint.uri}",
                     "write to a folder that the sources do not cover",

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 import tempfile
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vxpipe.api import compile, open_graph, to_json, with_settings
+from vxpipe.api import compile, open_graph, with_settings
 from vxpipe.compiler.building import build_bundle
 from vxpipe.config.plugins import plugins_of
 from vxpipe.errors import Error
 from vxpipe.fleet.fingerprint import variables
+from vxpipe.forks import remove_with
 from vxpipe.graph.graph import Graph
 from vxpipe.runtime.job import with_sinks, without_sources
 from vxpipe.runtime.pipeline import Pipeline
+from vxpipe.storage.graph_writer import write_json
 
 _BUNDLE = "pipeline.vxb"
 
@@ -39,9 +39,10 @@ class Shipment:
         if len({plugin.name for plugin in plugins}) < len(plugins):
             raise Error("two plugin files have the same name", "rename one, or install them")
         with tempfile.TemporaryDirectory() as folder:
-            build_bundle(bare, bundle := Path(folder, _BUNDLE))
+            build_bundle(bare, bundle := Path(folder, _BUNDLE), is_private=True)
             files = {file.name: file.read_bytes() for file in (bundle, *plugins)}
-        environment = {n: os.environ[n] for n in variables(to_json(bare)) if n in os.environ}
+        names = variables(write_json(bare, screen=str))
+        environment = {name: os.environ[name] for name in names if name in os.environ}
         digest = hashlib.sha256(b"".join([*files.values(), repr(environment).encode()]))
         return cls(digest.hexdigest(), files, environment)
 
@@ -52,5 +53,5 @@ class Shipment:
         for name, content in self.files.items():
             (folder / name).write_bytes(content)
         pipeline = compile(with_settings(open_graph(folder / _BUNDLE, None), **settings))
-        weakref.finalize(pipeline, shutil.rmtree, folder, ignore_errors=True)
+        remove_with(pipeline, folder)
         return pipeline

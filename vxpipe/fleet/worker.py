@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from vxpipe.errors import Error, InputError, NodeError, OutputError, redact
+from vxpipe.errors import Error, InputError, NodeError, OutputError
 from vxpipe.fleet.reports import failure_report
 from vxpipe.fleet.resuming import Ledger, recording
 from vxpipe.fleet.shipping import Shipment
@@ -16,6 +16,7 @@ from vxpipe.runtime.job import Job, plan_job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
 from vxpipe.runtime.streams import Stream
+from vxpipe.secrets import redact
 
 
 class Worker:

@@ -12,6 +12,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from vxpipe.data.image import Image
 from vxpipe.data.values import snapshot
 from vxpipe.media.feeding import STILL_SUFFIXES, read_value
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link
@@ -113,9 +114,13 @@ class IterableSource(Source):
     def __init__(self, items: Iterable[Any], kind: type) -> None:
         self._items = items
         self._kind = kind
+        self.folders: set[Path] = set()
+        """Of the paths that it has yielded. Any picture there may be still to come."""
 
     def frames(self, link: Link) -> Generator[Frame]:
         for index, item in enumerate(self._items):
+            if self._kind is Image and isinstance(item, str | os.PathLike):
+                self.folders.add(Path(item).resolve().parent)
             # Several frames are in flight, and the caller may be refilling one buffer.
             yield Frame.of(snapshot(read_value(item, self._kind)), index / DEFAULT_RATE)
 

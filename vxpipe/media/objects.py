@@ -9,14 +9,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from vxpipe.errors import Error, InputError, redact
+from vxpipe.errors import Error, InputError
 from vxpipe.media.feeding import STILL_SUFFIXES, is_media
 from vxpipe.media.files import FileSource
 from vxpipe.media.frame import Frame, Link
 from vxpipe.media.source import Intake, Source
 from vxpipe.media.urls import scheme_of
-
-STORES = ("s3", "gs", "gcs", "az", "abfs", "abfss", "hdfs", "oci", "oss", "memory")
+from vxpipe.secrets import STORES, redact
 
 
 def is_stored(uri: str) -> bool:

@@ -38,6 +38,8 @@ class Source(ABC):
     """Another machine could read it, given the same files and network."""
     options: Mapping[str, Any] = MappingProxyType({})
     """As they were written, for a source that is a file."""
+    is_named: bool = False
+    """Its name was given, and so must stay."""
 
     @property
     def place(self) -> str | None:

@@ -17,10 +17,11 @@ from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.feeding import is_media
 from vxpipe.media.files import FileSource, RemoteFile
-from vxpipe.media.objects import STORES, StoredSource, find_objects, is_stored
+from vxpipe.media.objects import StoredSource, find_objects, is_stored
 from vxpipe.media.options import declare_options, validate_options
 from vxpipe.media.source import Intake, Overload, Source
 from vxpipe.media.urls import public_name, scheme_of, split_url
+from vxpipe.secrets import STORES, as_written
 
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
 _WHOLE_FILES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
@@ -46,6 +47,13 @@ SOURCE_OPTIONS = _COMMON | _FILE | _NETWORK | _RAW
 
 def find_sources(endpoint: Endpoint) -> list[Source]:
     """One source for each file that `endpoint` names. An existing path beats a glob."""
+    found = _find(endpoint)
+    for source in found:
+        source.is_named = bool(endpoint.options.get("name"))
+    return found
+
+
+def _find(endpoint: Endpoint) -> list[Source]:
     uri = endpoint.uri
     if is_stored(uri):
         name, intake, options = _options(endpoint, {})
@@ -69,7 +77,7 @@ def find_sources(endpoint: Endpoint) -> list[Source]:
         name, intake, options = _options(endpoint, _RAW)
         return [stdin_source(name or "stdin", intake, uri.partition(":")[2], options)]
     name, intake, options = _options(endpoint, _FILE)
-    paths = _files(Path(os.path.expanduser(uri)))
+    paths = _files(uri)
     return _as_written([FileSource(name or p.name, intake, p, **options) for p in paths], endpoint)
 
 
@@ -109,9 +117,9 @@ def _network_source(endpoint: Endpoint) -> Source:
         )
     url = split_url(endpoint.uri)
     name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
-    name = name or public_name(endpoint.uri)
+    name = name or public_name(endpoint.uri, is_source=True)
     if scheme.startswith("http") and PurePosixPath(url.path).suffix.lower() in _WHOLE_FILES:
-        return RemoteFile(name, intake, url.geturl(), **options)
+        return RemoteFile(name, intake, url.geturl().replace(" ", "%20"), **options)
     from vxpipe.media.live.network import NetworkSource
 
     return NetworkSource(name, intake, url, **options)
@@ -132,7 +140,8 @@ def _options(
     return options.pop("name", None), Intake(**intake), options
 
 
-def _files(path: Path) -> list[Path]:
+def _files(uri: str) -> list[Path]:
+    path = Path(os.path.expanduser(uri))
     if os.path.isdir(path):
         root, pattern, nothing = path, "*", f"the folder {path} holds no images or videos"
     elif os.path.exists(path):
@@ -141,6 +150,8 @@ def _files(path: Path) -> list[Path]:
         # The part that exists is no pattern, whatever brackets its name holds.
         root = next(parent for parent in path.parents if os.path.isdir(parent))
         pattern, nothing = str(path.relative_to(root)), f"no images or videos match {path}"
+    elif as_written(uri) != uri:  # which may be a URL that lacks its scheme
+        raise InputError(f"there is no file or folder {show(as_written(uri), 300)}")
     else:
         nearby = glob.glob("*.*", root_dir=path.parent)
         raise InputError(

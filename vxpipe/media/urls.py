@@ -6,7 +6,15 @@ import re
 from contextlib import suppress
 from urllib.parse import SplitResult, quote, urlsplit
 
-from vxpipe.errors import URL_USER, Error, redact, show
+from vxpipe.errors import Error, show
+from vxpipe.secrets import (
+    LOGIN,
+    as_written,
+    is_masked,
+    is_server_url,
+    without_login,
+    without_secrets,
+)
 
 
 def scheme_of(uri: str) -> str:
@@ -22,12 +30,15 @@ def is_path(uri: str) -> bool:
 
 def split_url(url: str) -> SplitResult:
     """Its credentials come out escaped, so that a `#` or `/` in them cannot pass for the host."""
-    if match := URL_USER.match(url):
+    if match := LOGIN.match(url):
         url = f"{match[1]}{_escaped(url[match.end(1) : match.end() - 1])}@{url[match.end() :]}"
     try:
         parts = urlsplit(url)
         if parts.hostname and parts.port != 0 and parts.hostname.encode("idna"):
             login, at, host = parts.netloc.rpartition("@")  # the pattern may stop at a space
+            if is_masked(parts._replace(netloc="").geturl()):
+                fix = "give it again with -i or -o, or store it with ${env.NAME} for each ***"
+                raise Error(f"{show(url, 200)} was stored without its secrets", fix)
             return parts._replace(netloc=_escaped(login) + at + host)
     except ValueError:
         pass
@@ -35,18 +46,20 @@ def split_url(url: str) -> SplitResult:
     raise Error(f"{show(url, 200)} has no host, or a port that is not one", fix)
 
 
-def public_name(uri: str) -> str:
-    """Without credentials. A whole URL shows where they end better than a text that quotes one."""
-    with suppress(Error):
-        uri = split_url(uri).geturl() if scheme_of(uri) else uri
-    return redact(uri)
+def has_secret_path(sink: str) -> bool:
+    """Whoever knows the path of a webhook, or of a published stream, can send to it."""
+    return not scheme_of(sink).startswith("mqtt")
 
 
-def as_file_name(source: str) -> str:
-    """For `{name}`. A URL's or a device's own name would make folders, or fail on Windows."""
-    if is_path(source) or ":" not in source:
-        return source
-    return re.sub(r"[^\w-]+", "_", source.partition("://")[2] or source).strip("_")
+def public_name(uri: str, *, is_source: bool) -> str:
+    """What results, logs and metrics call it."""
+    if not is_server_url(uri):
+        return uri
+    if (shown := as_written(uri)) == uri:
+        with suppress(Error):  # escaped, a login is sure to end at its @
+            shown = split_url(uri).geturl()
+    is_secret = not is_source and has_secret_path(uri)
+    return without_secrets(without_login(shown), has_secret_path=is_secret)
 
 
 def _escaped(login: str) -> str:

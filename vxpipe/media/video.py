@@ -11,11 +11,12 @@ from typing import Any
 
 import av
 
-from vxpipe.errors import InputError, redact
+from vxpipe.errors import InputError
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.damage import DamageLog
 from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, open_input, video_stream
 from vxpipe.media.frame import DamagedInput, Frame
+from vxpipe.secrets import redact
 
 _WEB_TIMEOUT = 30.0
 _MAX_DECODER_THREADS = 8

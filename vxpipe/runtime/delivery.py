@@ -5,15 +5,17 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from time import perf_counter
 
 from vxpipe.errors import InputError
 from vxpipe.graph.program import Step
 from vxpipe.media.frame import DamagedInput
 from vxpipe.media.sinks.files import FileSink
-from vxpipe.media.sinks.sink import Run
+from vxpipe.media.sinks.sink import Run, Sink
 from vxpipe.runtime.flow import Ended, Flow
 from vxpipe.runtime.job import Job
+from vxpipe.runtime.plan import Computed
 from vxpipe.runtime.result import Report
 from vxpipe.runtime.trace import Span, Trace
 
@@ -36,21 +38,22 @@ def deliver(
         stack.callback(flow.close)
         # And of those, files before servers, which may be slow.
         for sink in sorted(job.sinks, key=lambda one: isinstance(one, FileSink)):
-            sink.start(run)
             stack.callback(sink.close)
+            sink.start(run)
+        heard = list(job.sinks)
+        flow.wait_for_room = partial(_wait_for_room, job.sinks)
         try:
             for event in flow:
                 if isinstance(event, Ended):
                     for sink in job.sinks:
                         sink.end(event.stream)
-                    job.on_end(event.stream, event.error)
+                    job.on_end(event)
                     if event.error is not None:
                         report_failure(event.error, len(job.streams) == 1 and not job.is_part)
                         failures.append(event.error)
                     continue
                 writing = perf_counter()
-                for sink in job.sinks:
-                    sink.write(event.stamp, event.outputs)
+                _write(heard, event)
                 for span in event.spans:
                     node_seconds[span.name] = node_seconds.get(span.name, 0) + span.seconds
                 if trace is not None:
@@ -60,18 +63,35 @@ def deliver(
         except (KeyboardInterrupt, SystemExit):
             flow.stopping.set()
             raise
-    files = [sink for sink in job.sinks if isinstance(sink, FileSink) and sink.files_written]
+    files = [sink for sink in job.sinks if isinstance(sink, FileSink)]
     deliveries = {sink.label: sink.deliveries for sink in job.sinks}
     return Report(
         seconds=perf_counter() - start,
         providers=providers,
         node_seconds=node_seconds,
-        files={sink.label: sink.files_written for sink in files},
+        files={sink.label: sink.files_written for sink in files if sink.files_written},
         failures=tuple(failures),
         sent={label: one.sent for label, one in deliveries.items() if one},
-        lost={label: one.lost for label, one in deliveries.items() if one},
+        lost={label: one.lost for label, one in deliveries.items() if one}
+        | {sink.label: sink.frames_lost for sink in files if sink.frames_lost},
         **vars(flow.counts),
     )
+
+
+def _wait_for_room(sinks: Sequence[Sink], stream: int) -> None:
+    for sink in sinks:
+        sink.wait_for_room(stream)
+
+
+def _write(heard: list[Sink], frame: Computed) -> None:
+    """A reader that has seen enough, as `head` does, ends the run only if it was the last."""
+    for sink in tuple(heard):
+        try:
+            sink.write(frame.stamp, frame.outputs)
+        except BrokenPipeError:
+            heard.remove(sink)
+            if not heard:
+                raise
 
 
 def report_failure(error: InputError, is_only_source: bool) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -10,14 +11,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
 
-from vxpipe.errors import Abandon, InputError, NodeError
+from vxpipe.errors import Abandon, Error, InputError, NodeError
+from vxpipe.forks import never_free_in_children
 from vxpipe.media.frame import Link
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.monitoring.meters import Counts, Meter, StreamMeter
 from vxpipe.runtime.failures import Skip, SkipLog
+from vxpipe.runtime.hangs import close_nodes, leave_hung_nodes
 from vxpipe.runtime.opencv_threads import opencv_on_one_thread
 from vxpipe.runtime.plan import Computed, Plan
-from vxpipe.runtime.scheduler import Scheduler, Work
+from vxpipe.runtime.scheduler import Scheduler, Work, is_own_thread
 from vxpipe.runtime.state import StreamState, Turn
 from vxpipe.runtime.streams import Moment, Stream
 from vxpipe.runtime.trace import Span
@@ -31,6 +34,7 @@ class Ended:
 
     stream: int
     error: InputError | None
+    skipped: int = 0
 
 
 @dataclass(eq=False)
@@ -40,6 +44,7 @@ class _Course:
     index: int
     state: StreamState
     meter: StreamMeter
+    computing: dict[Turn, Stamp] = field(default_factory=dict)
 
 
 _Outcome = tuple[_Course, Computed | Ended | Skip | None]
@@ -61,6 +66,8 @@ class Flow:
         self.stopping = stopping or threading.Event()
         self.counts = Counts()
         """Of the streams that have ended, which after `close` is all."""
+        self.wait_for_room: Callable[[int], None] = lambda stream: None
+        """Called before each frame is read from a stream that drops none."""
         self._current_plan = current_plan
         self._meter = meter
         self._max_frames = max_frames
@@ -68,6 +75,8 @@ class Flow:
         self._has_several_workers = workers > 1
         self._cleanup = ExitStack()
         self._skips = SkipLog()
+        self._process = os.getpid()
+        never_free_in_children(self)
         self._workers = threading.Semaphore(workers)
         # Made now, so that no camera's first frames wait for a model to load.
         kinds = {stream.variant: stream for stream in streams}.values()
@@ -89,28 +98,35 @@ class Flow:
                 course.meter.count(outcome.spans, outcome.arrived)
                 yield outcome
             elif isinstance(outcome, Ended):
-                self._finish(course)
-                yield outcome
+                self._finish(course, self.stopping)
+                yield replace(outcome, skipped=course.meter.counts.skipped)
             elif isinstance(outcome, Skip):
                 course.meter.count_skipped(outcome.node)
                 self._skips.note(outcome)
             else:
                 course.meter.count_abandoned()
+            if os.getpid() != self._process:
+                raise Error("this stream is the parent process's", "start one after the fork")
 
     def close(self) -> None:
         atexit.unregister(self.close)
+        if os.getpid() != self._process:  # whose threads may have held any of the locks
+            return
+        is_hurried = self.stopping.is_set()
         self._scheduler.close()
         with self._cleanup.pop_all() as stack:
             for course in list(self._courses):
-                stack.callback(self._finish, course)
+                stack.callback(self._finish, course, self.stopping if is_hurried else None)
 
-    def _finish(self, course: _Course) -> None:
+    def _finish(self, course: _Course, stopping: threading.Event | None) -> None:
         try:
             self._courses.remove(course)
         except KeyError:  # closed from another thread
             return
         self.counts += course.meter.end()
-        course.state.close()
+        if not is_own_thread():
+            leave_hung_nodes(course.state, dict(course.computing))
+        close_nodes(course.state, stopping)
 
     def _work(self, streams: Sequence[tuple[int, Stream]]) -> Generator[Work[_Outcome]]:
         kept = 0
@@ -133,6 +149,9 @@ class Flow:
                         start, kept = perf_counter(), kept + (not may_drop)
                         if kept == self._max_frames:  # so that nothing more is read
                             return
+                        if not link.may_drop:
+                            self.wait_for_room(index)
+                            start = perf_counter()
             except InputError as error:
                 failure = error.with_traceback(None)  # which would keep a decoder alive
             yield _EndWork((course, Ended(index, failure)))
@@ -162,6 +181,7 @@ class _FrameWork:
         arrival = self.moment.lead.arrival
         arrived = arrival.counter if arrival else self.reading.start + self.reading.seconds
         with self.flow._workers:
+            self.course.computing[turn] = self.stamp
             try:
                 done = self.plan.run(self.moment.read, self.stamp, turn, self.flow.stopping)
             except Abandon:
@@ -170,6 +190,8 @@ class _FrameWork:
                 if not self.plan.skips(error):
                     raise
                 return self.course, Skip(error._node, error.message)
+            finally:
+                del self.course.computing[turn]
         return self.course, replace(done, reading=self.reading, arrived=arrived)
 
 

@@ -20,11 +20,12 @@ from vxpipe.media.sinks.choosing import make_sink
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sinks.formats import PREVIEW
 from vxpipe.media.sinks.protected import ProtectedFiles
-from vxpipe.media.sinks.sink import Sink
+from vxpipe.media.sinks.sink import Sink, label_apart
 from vxpipe.media.source import Source
 from vxpipe.media.sources import find_sources
 from vxpipe.monitoring.access import DEFAULT_ADDRESS, Access
 from vxpipe.runtime.changes import with_changes
+from vxpipe.runtime.flow import Ended
 from vxpipe.runtime.streams import Stream, join_sources
 
 
@@ -39,10 +40,16 @@ class Job:
     max_frames: int | None
     access: Access | None
     """Where to serve the preview and the metrics, if they are wanted."""
-    on_end: Callable[[int, InputError | None], None] = lambda stream, error: None
-    """Called with a stream's index, once its own files are whole."""
+    on_end: Callable[[Ended], None] = lambda ended: None
+    """Called once a stream's own files are whole."""
     is_part: bool = False
     """Of a larger job. If so, the failure of a lone source is listed, as any other's would be."""
+
+    def refuse_if_claimed(self) -> None:
+        """Raises if another run is writing one of its files."""
+        for sink in self.sinks:
+            if isinstance(sink, FileSink):
+                sink.refuse_if_claimed([stream.leader for stream in self.streams])
 
 
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
@@ -94,8 +101,8 @@ def plan_job(
     if types.result():
         program, problems = verify(graph, types.result())
     files = [*program.files, *([] if problems else checker.variant_files(streams))]
-    paths = [source.place for stream in streams for source in stream.sources.values()]
-    protected = ProtectedFiles([*files, *filter(None, paths)])
+    sources = [source for stream in streams for source in stream.sources.values()]
+    protected = ProtectedFiles([*files, *filter(None, (one.place for one in sources))], sources)
     sinks = checker.sinks(program)
     leaders = [stream.leader for stream in streams]
     checker.check_files(sinks, leaders, protected, several_frames=max_frames != 1)
@@ -148,7 +155,9 @@ class _Checker:
                         raise endpoint.error
                     sink = make_sink(endpoint)
                     sinks.setdefault(sink.key, sink).add(name, program.types[program.outputs[name]])
-        return [sink for sink in sinks.values() if sink.outputs]
+        used = [sink for sink in sinks.values() if sink.outputs]
+        label_apart(used)
+        return used
 
     def variant_files(self, streams: Sequence[Stream]) -> list[str]:
         """Verifies the graph with each stream's params, and returns the files that those read."""

@@ -140,6 +140,7 @@ class Plan:
         for step, quick in zip(self.steps, self._quick, strict=True):
             if cancelled.is_set():
                 raise CancelledError
+            turn.node = step.name
             if quick:
                 (run, slot, is_kept, numbers, spent), start = quick, perf_counter()
                 buffers.offer(numbers)

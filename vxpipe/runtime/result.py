@@ -103,7 +103,7 @@ class Report:
     sent: dict[str, int] = field(default_factory=dict)
     """For each network sink, the messages or frames that got through."""
     lost: dict[str, int] = field(default_factory=dict)
-    """And those that did not."""
+    """And those that did not; also the frames of a live recording that was deleted meanwhile."""
 
     @property
     def fps(self) -> float:

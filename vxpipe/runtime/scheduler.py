@@ -15,9 +15,13 @@ from typing import Any, Generic, Protocol, TypeVar
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
+WORKER = "vxpipe-worker"
+
 _POLL_SECONDS = 0.1
 """Waits are this short so that Ctrl-C gets through, which on Windows an endless wait prevents."""
 _READER_GRACE_SECONDS = 0.5
+TASK_GRACE_SECONDS = 5.0
+"""How long a stop waits for a task, whose result nobody wants any more."""
 _JITTER_SECONDS, _JITTER_FRAMES = 0.1, 4
 """Networks deliver in small bursts. A graph that is fast enough should lose nothing to those."""
 
@@ -92,8 +96,8 @@ class Scheduler(Generic[T]):
         if self._stopping.is_set() or not self._lanes:
             return
         with self._lock:
-            self._readers = [_start("reader", self._draw, lane) for lane in self._lanes]
-            self._servers = [_start("worker", self._serve) for _ in range(self._workers)]
+            self._readers = [_start("vxpipe-reader", self._draw, lane) for lane in self._lanes]
+            self._servers = [_start(WORKER, self._serve) for _ in range(self._workers)]
         while not self._stopping.is_set():
             try:
                 finished = self._finished.get(timeout=_POLL_SECONDS)
@@ -112,21 +116,18 @@ class Scheduler(Generic[T]):
             yield outcome.value
 
     def close(self) -> None:
-        """Stop, and wait for the tasks that are running."""
+        """Stop, and wait a while for the tasks that are running. Any that hang are left behind."""
         self._stopping.set()
         with self._lock:
             self._has_work.notify_all()
             for lane in self._lanes:
                 lane.waiting.clear()
                 lane.room.notify()
-        # The garbage collector may close an abandoned iterator from one of these very threads.
-        if threading.current_thread().name.startswith("vxpipe-"):
+        if is_own_thread():
             return
-        for thread in self._servers:
-            thread.join()
-        deadline = perf_counter() + _READER_GRACE_SECONDS  # a caller's iterable may block for ever
-        for thread in self._readers:
-            thread.join(max(0, deadline - perf_counter()))
+        _join(self._servers, TASK_GRACE_SECONDS)
+        self._servers = []  # so that closing again does not wait again
+        _join(self._readers, _READER_GRACE_SECONDS)  # a caller's iterable may block for ever
 
     @property
     def _share(self) -> int:
@@ -222,7 +223,22 @@ class Scheduler(Generic[T]):
             self._finished.put(None)
 
 
-def _start(role: str, run: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=run, args=arguments, name=f"vxpipe-{role}", daemon=True)
+def is_own_thread() -> bool:
+    """The garbage collector may close an abandoned iterator from one, which then cannot wait."""
+    return threading.current_thread().name.startswith("vxpipe-")
+
+
+def is_any_left_behind() -> bool:
+    return any(thread.name == WORKER for thread in threading.enumerate())
+
+
+def _join(threads: Sequence[threading.Thread], seconds: float) -> None:
+    deadline = perf_counter() + seconds
+    for thread in threads:
+        thread.join(max(0, deadline - perf_counter()))
+
+
+def _start(name: str, run: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=run, args=arguments, name=name, daemon=True)
     thread.start()
     return thread

@@ -20,6 +20,8 @@ class StreamState:
         self.settings: dict[str, str] = {}
         """The parameters that each instance was made with."""
         self.waiting: set[Turn] = set()
+        self.closing = ""
+        """The node whose `close` was called last."""
         self._frames = 0
         self._last: dict[str, threading.Event] = {}
         self._lock = threading.Lock()
@@ -37,6 +39,7 @@ class StreamState:
         with ExitStack() as stack:
             for name, instance in instances.items():
                 stack.callback(_close, name, instance)
+                stack.callback(setattr, self, "closing", name)
 
 
 class Turn:
@@ -48,6 +51,8 @@ class Turn:
         done: dict[str, threading.Event],
     ) -> None:
         self.frame = frame
+        self.node = ""
+        """The step that the frame has got to."""
         self._state = state
         self._before = before
         self._done = done

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from vxpipe.media.feeding import is_one_value
 from vxpipe.media.files import IterableSource
 from vxpipe.media.frame import Frame, Link
 from vxpipe.media.live.feed import Feed
+from vxpipe.media.names import named_apart
 from vxpipe.media.source import Source
 from vxpipe.media.sources import find_sources
 from vxpipe.runtime.pairing import StopPairing, follow
@@ -113,16 +113,13 @@ def join_sources(sources: Mapping[str, Sequence[Source]]) -> list[Stream]:
         raise InputError(
             f"the inputs' sources do not pair up: {counts}", "give each as many, or just one"
         )
-    streams = [
-        Stream({name: found[index % len(found)] for name, found in sources.items()})
+    paired = [
+        {name: found[index % len(found)] for name, found in sources.items()}
         for index in range(count)
     ]
-    names = Counter(stream.leader.name for stream in streams)
-    for name in (stream.leader.name for stream in streams if stream.is_concurrent):
-        if names[name] > 1:
-            fix = "give each its own, as in {uri: ..., name: north}"
-            raise InputError(f"{names[name]} streams are named {show(name)}", fix)
-    return streams
+    first = next(iter(sources), "")
+    leaders = named_apart([each[first] for each in paired])
+    return [Stream(each | {first: leader}) for each, leader in zip(paired, leaders, strict=True)]
 
 
 def given_sources(given: Any, kinds: Mapping[str, type]) -> dict[str, Sequence[Source]]:

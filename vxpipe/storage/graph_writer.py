@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.environment import without_secret_headers
+from vxpipe.config.environment import storable, storable_uri, without_secret_headers
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Text
 from vxpipe.data.types import written_kind
@@ -27,15 +27,23 @@ def absolute_path(file: Path | Model) -> dict[str, str]:
     return {"$path": str(file.path if isinstance(file, Model) else file)}
 
 
-def write_json(graph: Graph, name_file: Callable[[Path | Model], Any] = absolute_path) -> str:
-    document = _Writer(name_file).graph(graph).model_dump(exclude_defaults=True)
+def write_json(
+    graph: Graph,
+    name_file: Callable[[Path | Model], Any] = absolute_path,
+    screen: Callable[[str], str] = storable,
+) -> str:
+    """`screen` gives what to write for the text in a node's parameters, which may be secret."""
+    document = _Writer(name_file, screen).graph(graph).model_dump(exclude_defaults=True)
     header = {"format": documents.FORMAT, "version": documents.VERSION}
     return json.dumps(header | document, indent=1) + "\n"
 
 
 class _Writer:
-    def __init__(self, name_file: Callable[[Path | Model], Any]) -> None:
+    def __init__(
+        self, name_file: Callable[[Path | Model], Any], screen: Callable[[str], str]
+    ) -> None:
         self._name_file = name_file
+        self._screen = screen
 
     def graph(self, graph: Graph) -> documents.GraphDocument:
         if graph._problems:
@@ -43,7 +51,7 @@ class _Writer:
         inputs = {
             name: documents.InputDocument(
                 kind=None if declared.kind is None else written_kind(declared.kind),
-                sources=list(map(self._endpoint, declared.sources)),
+                sources=[self._endpoint(one, is_source=True) for one in declared.sources],
             )
             for name, declared in graph.inputs.items()
         }
@@ -51,7 +59,7 @@ class _Writer:
             _check_stream_params(graph, source)
         outputs = {
             name: documents.OutputDocument(
-                value=out.value, sinks=list(map(self._endpoint, out.sinks))
+                value=out.value, sinks=[self._endpoint(one, is_source=False) for one in out.sinks]
             )
             for name, out in graph.outputs.items()
         }
@@ -86,25 +94,27 @@ class _Writer:
             **what,
             inputs=[inputs.get(position) for position in positions],
             ports={key: value for key, value in inputs.items() if isinstance(key, str)},
-            params=self._values(given, subject),
+            params=self._values(given, subject, self._screen),
             when=node.when,
             on_error=node.on_error,
             **self._values(control | {"attrs": node.attrs}, subject),
             at=(node.location.file, node.location.line) if node.location else None,
         )
 
-    def _endpoint(self, endpoint: Endpoint) -> documents.EndpointDocument:
-        settings = {"uri": endpoint.uri, "options": without_secret_headers(endpoint.options)}
+    def _endpoint(self, endpoint: Endpoint, *, is_source: bool) -> documents.EndpointDocument:
+        written = storable_uri(endpoint.uri, is_source=is_source)
+        settings = {"uri": written, "options": without_secret_headers(endpoint.options)}
         if endpoint.is_unread:  # for an unset variable, say: keep it as it was written
-            written: Any = endpoint.uri
             options = dict(written) if isinstance(written, dict) else {"uri": written}
             options = {key: _as_template(value) for key, value in options.items()}
             settings = {"uri": options.pop("uri", ""), "options": options}
         return documents.EndpointDocument(**self._values(settings, "a source or sink"))
 
-    def _values(self, values: Mapping[str, Any], subject: str) -> Any:
+    def _values(
+        self, values: Mapping[str, Any], subject: str, screen: Callable[[str], str] = storable
+    ) -> Any:
         try:
-            return encode(values, self._name_file)
+            return encode(values, self._name_file, screen)
         except Error as error:
             raise Error(f"{subject}: {error.message}", error.fix) from None
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.config.environment import with_environment, without_password
+from vxpipe.config.environment import with_environment
 from vxpipe.config.scalars import Text
 from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
@@ -25,23 +25,25 @@ from vxpipe.inference.runner import Runner
 from vxpipe.ops.places import Place
 
 
-def encode(value: Any, name_file: Callable[[Path | Model], Any]) -> Any:
-    """`name_file` gives what to write for a file."""
+def encode(
+    value: Any, name_file: Callable[[Path | Model], Any], screen: Callable[[str], str]
+) -> Any:
+    """`name_file` gives what to write for a file, and `screen` for text, which may be secret."""
 
     def each(items: Any) -> list[Any]:
-        return [encode(item, name_file) for item in items]
+        return [encode(item, name_file, screen) for item in items]
 
     match value:
         case Text(written=str(written)):
-            return {"$env": without_password(written)}
+            return {"$env": screen(written)}
         case enum.Enum():
-            return encode(value.value, name_file)
+            return encode(value.value, name_file, screen)
         case np.generic():
-            return encode(value.item(), name_file)
+            return encode(value.item(), name_file, screen)
         case None | bool():
             return value
         case str():
-            return without_password(str(value))
+            return screen(str(value))
         case int():
             return int(value)
         case float():

@@ -70,7 +70,7 @@ class Feed:
 
 
 class _Pushed(Source):
-    is_concurrent = is_live = True
+    is_concurrent = is_live = is_named = True
 
     def __init__(self, name: str, intake: Intake) -> None:
         self.name, self.intake = name, intake

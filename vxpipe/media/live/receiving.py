@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import av
 
-from vxpipe.errors import InputError, redact
+from vxpipe.errors import InputError
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.decoding import FrameMaker
 from vxpipe.media.frame import Arrival, DamagedInput, Frame, Link
@@ -18,6 +18,7 @@ from vxpipe.media.live.connection import Connection, Lost
 from vxpipe.media.live.timeline import Pacer, Timeline
 from vxpipe.media.outage import Outage
 from vxpipe.media.source import Intake, Source
+from vxpipe.secrets import redact
 
 Opener: TypeAlias = Callable[[], av.container.InputContainer]
 

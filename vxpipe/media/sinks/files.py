@@ -2,58 +2,83 @@
 
 from __future__ import annotations
 
-import errno
+import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from vxpipe.errors import Error, OutputError, shorten
 from vxpipe.graph.graph import Endpoint
 from vxpipe.media.sinks.arrays import ArrayWriter
-from vxpipe.media.sinks.formats import ARRAY, CSV, PICTURE, STDOUT, VIDEO, SinkFormat
+from vxpipe.media.sinks.claims import Claim, refuse_if_claimed
+from vxpipe.media.sinks.formats import ARRAY, CSV, JSON_LINES, PICTURE, STDOUT, VIDEO, SinkFormat
 from vxpipe.media.sinks.naming import PathTemplate
+from vxpipe.media.sinks.open_file import OpenFile, explained, has_content
 from vxpipe.media.sinks.protected import ProtectedFiles
-from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter
-from vxpipe.media.sinks.segments import Segments
-from vxpipe.media.sinks.sink import Sink
+from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter, csv_columns, is_table_of
+from vxpipe.media.sinks.segments import Segments, unused_name
+from vxpipe.media.sinks.sink import Run, Sink
 from vxpipe.media.sinks.writer import Stamp, Writer
 from vxpipe.media.source import Source
 
-_CLASH = "use {name} if their endings differ; or name the sources, or run each folder by itself"
+_CLASH = "use {name} if their endings differ; or name the sources"
+_CHECK_SECONDS = 0.25
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Open:
-    path: Path | None
-    writer: Writer
+class Series:
+    """The files of one stream, or of all streams if they share them."""
+
+    source: Source
+    is_endless: bool
+    """Its frames cannot be had again, so nothing that an earlier run wrote is replaced."""
+    claim: Claim | None = None
+    file: OpenFile | None = None
+    segments: Segments | None = None
+    frames: int = 0
+    """Those that would be lost with the open file or, with a file for each, with the folder."""
+    beginnings: list[int] = field(default_factory=list)
+    """Unless it is endless, the frame that each file began with."""
+    checked: float = 0.0
+    witness: Path | None = None
+    """A finished file, which will be missing if the folder has been removed."""
 
 
 class FileSink(Sink):
     def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
         super().__init__(endpoint, format)
         self.template = None if endpoint.uri in STDOUT else PathTemplate(endpoint.uri)
-        self.files_written = 0
+        self._is_numbered = bool(self.template and self.template.per_frame)
         self._length, self._keep = self.options.pop("segment", None), self.options.pop("keep", None)
         if self._keep and not self._length:
             raise Error("`keep` counts segments", "add their length in seconds, as in segment: 60")
-        if self._length and (self.template is None or self.template.per_frame):
+        if self._length and (self.template is None or self._is_numbered):
             raise Error("stdout, or a file for each frame, has no segments", "remove `segment`")
         self._is_shared = format is not PICTURE and not (
-            self.template and (self.template.per_source or self.template.per_frame)
+            self._is_numbered or (self.template and self.template.per_source)
         )
-        self._open: dict[int, _Open] = {}
-        self._segments: dict[int, Segments] = {}
+        self._series: dict[int, Series] = {}
         self._last: Path | None = None
-        self.completed: str | None = None
-        """The last file of the stream that has just ended."""
-        self._completed: dict[int, str] = {}
+        self.files_written = 0
+        self.frames_lost = 0
+        """With files that were deleted while a live stream was written to them."""
+        self._ended: Series | None = None
 
     @property
     def is_segmented(self) -> bool:
         return bool(self._length)
+
+    @property
+    def completed(self) -> list[str]:
+        """The files of the stream that has just ended, unless it was live or had segments."""
+        series = self._ended
+        return [str(self.place(series.source, n)) for n in series.beginnings] if series else []
 
     @property
     def home(self) -> str:
@@ -63,7 +88,7 @@ class FileSink(Sink):
             start.rpartition("/")[0] if "://" in start else os.path.abspath(os.path.dirname(start))
         )
 
-    def place(self, source: str, frame: int) -> Path | str:
+    def place(self, source: Source, frame: int) -> Path | str:
         """The path or URL that a frame is written to."""
         assert self.template is not None
         return self.template.path(source, frame)
@@ -83,7 +108,7 @@ class FileSink(Sink):
         overlap = len(sources) > 1 and any(source.is_concurrent for source in sources)
         if overlap and self._is_shared and self.format.kinds is not None:
             raise Error(
-                f"streams that run at the same time cannot share {self.endpoint.uri}",
+                f"streams that run at the same time cannot share {self.label}",
                 "put {name} in the file name",
             )
 
@@ -101,7 +126,7 @@ class FileSink(Sink):
                     )
         paths: dict[Path | str, str] = {}
         for source in sources[:1] if self._is_shared else sources:
-            path, name = self.place(source.name, 0), str(source.path or source.place or source.name)
+            path, name = self.place(source, 0), str(source.path or source.place or source.name)
             if path in paths:
                 fix = _CLASH if template.per_source else "add {stem}"
                 raise Error(f"{paths[path]} and {name} would both be written to {path}", fix)
@@ -114,59 +139,132 @@ class FileSink(Sink):
         if template is None or not template.per_frame:
             return
         for source in (source for source in sources if not source.is_still):
-            suffix = template.path(source.name, 0).suffix
+            suffix = template.path(source, 0).suffix
             for path in (path for path in protected.paths if path.suffix == suffix):
-                if template.could_name(path, source.name):
+                if template.could_name(path, source):
                     protected.refuse(path)
 
+    def refuse_if_claimed(self, sources: Sequence[Source]) -> None:
+        for source in sources[:1] if self._is_shared else sources:
+            if isinstance(place := self.template and self.place(source, 0), Path):
+                refuse_if_claimed(place)
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self.refuse_if_claimed(run.sources)
+        for stream, source in enumerate(run.sources):
+            if source.is_concurrent:
+                self._series_of(stream)
+        self._claim_next_file(-1)
+
     def end(self, stream: int) -> None:
-        if not self._is_shared:
-            self._segments.pop(stream, None)
-            self._close(stream)
-            self.completed = self._completed.pop(stream, None)
+        if self._is_shared:
+            return
+        self._ended = self._series_of(stream)
+        self._close(self._ended)
+        self._check_folder(self._ended)
+        if not self._run.sources[stream].is_concurrent:
+            self._claim_next_file(stream)
+        self._release(stream)
 
     def close(self) -> None:
         with ExitStack() as stack:
-            for slot in list(self._open):
-                stack.callback(self._close, slot)
+            for stream, series in list(self._series.items()):
+                stack.callback(self._release, stream)
+                stack.callback(self._check_folder, series)
+                stack.callback(self._close, series)
+
+    def _series_of(self, stream: int) -> Series:
+        key, sources = 0 if self._is_shared else stream, self._run.sources
+        if key not in self._series:
+            writers = sources if self._is_shared else [sources[key]]
+            series = Series(sources[key], any(source.is_concurrent for source in writers))
+            series.witness = None if series.is_endless else self._last
+            self._claim(series)
+            self._series[key] = series
+        return self._series[key]
+
+    def _claim_next_file(self, stream: int) -> None:
+        """Before the last one is released, so that a second run never finds them all free."""
+        for following in range(stream + 1, len(self._run.sources)):
+            if not self._run.sources[following].is_concurrent:
+                self._series_of(following)
+                return
+
+    def _claim(self, series: Series) -> None:
+        if isinstance(path := self.template and self.place(series.source, 0), Path):
+            if series.claim:
+                series.claim.release()
+            with explained(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            series.claim = Claim(path)
+
+    def _release(self, key: int) -> None:
+        if claim := self._series.pop(key).claim:
+            claim.release()
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        slot = 0 if self._is_shared else stamp.stream
-        segments = self._segments.get(slot)
-        if (self.template and self.template.per_frame) or (segments and segments.is_due(stamp)):
-            self._close(slot)
-        file = self._open.get(slot) or self._begin(slot, stamp)
-        with _explained(file.path):
-            file.writer.write(stamp, values)
+        series = self._series_of(stamp.stream)
+        if self._is_numbered or (series.segments and series.segments.is_due(stamp)):
+            self._close(series)
+        elif perf_counter() - series.checked > _CHECK_SECONDS:
+            series.checked = perf_counter()
+            if series.file and series.file.has_left:
+                self._close(series)
+        series.file = series.file or self._begin(series, stamp)
+        series.file.write(stamp, values)
+        series.frames += 1
 
-    def _begin(self, slot: int, stamp: Stamp) -> _Open:
-        path = self._path_for(slot, stamp) if self.template else None
-        with _explained(path):
-            self._open[slot] = _Open(path, self._writer(path))
-        self._last, self.files_written = path, self.files_written + (path is not None)
-        return self._open[slot]
+    def _begin(self, series: Series, stamp: Stamp) -> OpenFile:
+        if self.template is None:
+            return OpenFile(None, JsonLinesWriter(None, appends=False), is_watched=False)
+        if series.claim and series.claim.is_lost:
+            self._check_folder(series)
+            self._claim(series)
+        path = self._path_for(series, stamp)
+        with explained(path):
+            writer = self._writer(path, stamp, appends=series.is_endless)
+            is_brief = self._is_numbered or self.format is PICTURE
+            file = OpenFile(path, writer, is_watched=not is_brief)
+        if self._is_numbered:
+            series.witness = series.witness or path
+        else:
+            series.frames = 0
+        if not series.is_endless:
+            series.beginnings.append(stamp.frame)
+        self._last, self.files_written = path, self.files_written + 1
+        return file
 
-    def _path_for(self, slot: int, stamp: Stamp) -> Path:
-        with _explained(path := Path(self.place(stamp.source, stamp.frame))):
+    def _path_for(self, series: Series, stamp: Stamp) -> Path:
+        with explained(path := Path(self.place(series.source, stamp.frame))):
             path.parent.mkdir(parents=True, exist_ok=True)
             if self._length:
                 fresh = Segments(path, self._length, self._keep, self._run.protected)
-                path = self._segments.setdefault(slot, fresh).begin(stamp)
+                series.segments = series.segments or fresh
+                path = series.segments.begin(stamp)
+            elif self._spares_earlier(series) and not self._can_append(path, stamp):
+                path = Path(unused_name(str(path), has_content))
             self._run.protected.refuse(path)
         return path
 
-    def _finished(self, path: Path) -> str:
-        """Where the file is, now that it is whole."""
-        return str(path)
+    def _spares_earlier(self, series: Series) -> bool:
+        """A lone picture is a snapshot, which its reader expects under the name that it gave."""
+        return series.is_endless and (self._is_numbered or self.format is not PICTURE)
 
-    def _writer(self, path: Path | None) -> Writer:
-        if path is None or self.template is None:
-            return JsonLinesWriter(None)
+    def _can_append(self, path: Path, stamp: Stamp) -> bool:
+        if self._is_numbered or not has_content(path):
+            return False
+        is_table = self.format is CSV and is_table_of(path, self._columns(stamp))
+        return is_table or self.format is JSON_LINES
+
+    def _columns(self, stamp: Stamp) -> list[str]:
+        return csv_columns(stamp, any(one.is_live or one.may_drop for one in self._run.sources))
+
+    def _writer(self, path: Path, stamp: Stamp, *, appends: bool) -> Writer:
         if self.format is CSV:
-            sources = self._run.sources
-            return CsvWriter(path, any(one.is_live or one.may_drop for one in sources))
+            return CsvWriter(path, self._columns(stamp), appends=appends)
         if self.format is ARRAY:
-            return ArrayWriter(path, stacked=not self.template.per_frame)
+            return ArrayWriter(path, stacked=not self._is_numbered)
         if self.format is PICTURE:
             from vxpipe.media.sinks.pictures import PictureWriter
 
@@ -175,27 +273,36 @@ class FileSink(Sink):
             from vxpipe.media.sinks.video import VideoWriter
 
             return VideoWriter(path, is_segment=bool(self._length), **self.options)
-        return JsonLinesWriter(path)
+        return JsonLinesWriter(path, appends=appends)
 
-    def _close(self, slot: int) -> None:
-        if file := self._open.pop(slot, None):
-            with _explained(file.path):
-                file.writer.close(self._run.stopping.is_set())
-            if file.path is not None:
-                self._completed[slot] = self._finished(file.path)
+    def _close(self, series: Series) -> None:
+        file, series.file = series.file, None
+        if file is None:
+            return
+        has_left, was_only_moved = file.has_left, file.has_a_name
+        file.close(self._run.stopping.is_set())
+        if file.path and not has_left:
+            self._finished(file.path)
+        elif series.is_endless and was_only_moved:
+            self.files_written -= 1
+        elif file.path:
+            self._lose(series, file.path)
 
+    def _check_folder(self, series: Series) -> None:
+        """Whoever takes finished files away leaves the lock, which goes only with the folder."""
+        witness = series.witness
+        if series.claim and series.claim.is_lost and witness and not witness.exists():
+            self._lose(series, witness)
 
-@contextmanager
-def _explained(path: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        raise
-    except OSError as error:
-        fix = "free some space; `segment` and `keep` limit what a recording takes"
-        raise OutputError(
-            f"cannot write {path or 'stdout'}: {error.strerror}",
-            fix * (error.errno == errno.ENOSPC),
-        ) from error
-    except Error as error:
-        raise OutputError(f"cannot write {path or 'stdout'}: {error.message}", error.fix) from error
+    def _lose(self, series: Series, path: Path) -> None:
+        """A live stream must go on, or more would be lost."""
+        frames, series.frames, series.witness = series.frames, 0, None
+        if not series.is_endless:
+            fix = "leave its folder alone until the run ends, and run again"
+            raise OutputError(f"{shorten(path)} was moved or removed during the run", fix)
+        _log.warning("%s was removed, and %d frames are lost", shorten(path), frames)
+        self.files_written -= frames if self._is_numbered else 1
+        self.frames_lost += frames
+
+    def _finished(self, path: Path) -> None:
+        """The file is whole."""

@@ -15,9 +15,10 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind
 from vxpipe.errors import Error, show, suggest
 from vxpipe.graph.parameters import Parameter
-from vxpipe.media.objects import STORES, is_stored
+from vxpipe.media.objects import is_stored
 from vxpipe.media.options import declare_options
 from vxpipe.media.urls import scheme_of
+from vxpipe.secrets import STORES, as_written
 
 STDOUT = ("-", "stdout")
 
@@ -91,7 +92,7 @@ def sink_format(uri: str) -> SinkFormat:
     if suffix not in by_suffix:
         fix = suggest(suffix, by_suffix, "endings") if suffix == ".json" else ""
         raise Error(
-            f"cannot tell a format from the name {show(uri, 200)}",
+            f"cannot tell a format from the name {show(as_written(uri), 200)}",
             fix or f"end it with one of {', '.join(by_suffix)}, or write stdout, preview or window",
         )
     return by_suffix[suffix]

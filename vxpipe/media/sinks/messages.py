@@ -23,6 +23,7 @@ from vxpipe.media.sinks.outbox import TIMEOUT, Outbox, Refused, Undelivered
 from vxpipe.media.sinks.records import json_line
 from vxpipe.media.sinks.sink import Deliveries, Run, Sink
 from vxpipe.media.sinks.writer import Stamp
+from vxpipe.media.source import Source
 from vxpipe.media.urls import split_url
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ _WORTH_RETRYING = (408, 429)
 
 
 class _Message(NamedTuple):
-    source: str
+    source: Source
     body: bytes
 
 
@@ -55,6 +56,10 @@ class MessageSink(Sink):
         super().start(run)
         self._outbox = Outbox(self.label, self._courier, self._size, retries=True)
 
+    def wait_for_room(self, stream: int) -> None:
+        if self._outbox:
+            self._outbox.wait_for_room(self._run)
+
     def close(self) -> None:
         if self._outbox:
             self._outbox.close(self._run)
@@ -62,7 +67,9 @@ class MessageSink(Sink):
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         events = [value for value in values.values() if isinstance(value, Events)]
         if self._outbox and (any(events) or not events):
-            self._outbox.put(_Message(stamp.source, json_line(stamp, values)))
+            source = self._run.sources[stamp.stream]
+            message = _Message(source, json_line(stamp, values))
+            self._outbox.put(message, has_waited=not source.may_drop)
 
 
 class _Mqtt:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import string
-from collections.abc import Callable
-from pathlib import Path, PurePath
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from vxpipe.errors import Error, show, suggest
-from vxpipe.media.urls import as_file_name
+from vxpipe.media.names import contained, name_fields
+from vxpipe.media.source import Source
 
 _FIELDS = ("name", "stem", "frame")
 _MAX_FIELD_WIDTH = 255
@@ -28,7 +29,7 @@ class PathTemplate:
             widths = re.findall(r"\d+", " ".join(spec or "" for _, _, spec, _ in self._pieces))
             if any(int(width) > _MAX_FIELD_WIDTH for width in widths):
                 raise ValueError("a field is too wide for a file name")
-            self.path("source", 0)
+            self._fill({"name": "a.mp4", "stem": "a", "frame": 0})
         except ValueError as error:
             raise Error(
                 f"cannot make file names from {show(text, 200)}: {error}",
@@ -42,7 +43,7 @@ class PathTemplate:
         self.per_frame = "frame" in fields
         self.per_source = bool(fields - {"frame"})
 
-    def path(self, source: str, frame: int) -> Path:
+    def path(self, source: Source, frame: int) -> Path:
         return Path(os.path.abspath(self._folder / self.filled(source, frame)))
 
     @property
@@ -51,16 +52,10 @@ class PathTemplate:
         first = next((i for i, piece in enumerate(self._pieces) if piece[1] is not None), None)
         return "".join(piece[0] for piece in self._pieces[: None if first is None else first + 1])
 
-    def filled(self, source: str, frame: int) -> str:
-        name = as_file_name(source)
-        values = {"name": name, "stem": PurePath(name).stem, "frame": frame}
-        filled = (
-            text + ("" if field is None else format(values[field], spec or ""))
-            for text, field, spec, _ in self._pieces
-        )
-        return "".join(filled)
+    def filled(self, source: Source, frame: int) -> str:
+        return self._fill({**name_fields(source), "frame": frame})
 
-    def could_name(self, path: Path, source: str) -> bool:
+    def could_name(self, path: Path, source: Source) -> bool:
         """Whether some frame of `source` would be written to `path`."""
         numbers = {
             int(digits[start:end])
@@ -70,8 +65,14 @@ class PathTemplate:
         }
         return any(self.path(source, frame) == path for frame in numbers)
 
+    def _fill(self, values: Mapping[str, object]) -> str:
+        return "".join(
+            text + ("" if field is None else contained(format(values[field], spec or "")))
+            for text, field, spec, _ in self._pieces
+        )
 
-def fill_url(url: str, source: str, escape: Callable[[str], str]) -> str:
+
+def fill_url(url: str, source: Source, escape: Callable[[str], str]) -> str:
     """A URL takes `{name}` and `{stem}`. Its other braces stay, as a password may hold some."""
-    name = as_file_name(source)
-    return url.replace("{name}", escape(name)).replace("{stem}", escape(PurePath(name).stem))
+    fields = name_fields(source)
+    return re.sub(r"\{(name|stem)\}", lambda field: escape(contained(fields[field[1]])), url)

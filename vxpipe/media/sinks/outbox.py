@@ -1,4 +1,4 @@
-"""A bounded queue in front of a server, so that a slow or dead one never holds the graph up."""
+"""A bounded queue in front of a server, which never holds a live stream up."""
 
 from __future__ import annotations
 
@@ -7,15 +7,18 @@ from collections import deque
 from time import perf_counter
 from typing import Generic, Protocol, TypeVar
 
-from vxpipe.errors import redact
 from vxpipe.media.outage import Outage
 from vxpipe.media.sinks.sink import Deliveries, Run
+from vxpipe.secrets import redact
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)
 
 TIMEOUT = 5.0
-_PATIENCE_SECONDS = 3.0
+_PATIENCE_SECONDS = 20.0
+"""A server that has taken nothing for so long is not waited for. It outlasts a restart."""
+_BACKLOG = 64
+"""Of sources that can wait. It is short, as live streams queue behind it and a signal cuts it."""
 _POLL_SECONDS = 0.05
 
 
@@ -38,7 +41,7 @@ class Courier(Protocol[T_contra]):
 
 
 class Outbox(Generic[T]):
-    """Items go out in order. When it is full, the oldest is lost."""
+    """Items go out in order. When it is full, a live item pushes the oldest out."""
 
     def __init__(self, name: str, courier: Courier[T], size: int, *, retries: bool) -> None:
         self._courier = courier
@@ -50,6 +53,7 @@ class Outbox(Generic[T]):
         self._is_sending = self._is_closed = False
         self._sent = self._lost = 0
         self._fault = ""
+        self._progress = perf_counter()
         self._thread = threading.Thread(target=self._serve, name="vxpipe-outbox", daemon=True)
         self._thread.start()
 
@@ -59,9 +63,19 @@ class Outbox(Generic[T]):
             waiting = len(self._items) + self._is_sending
             return Deliveries(self._sent, self._lost, waiting, self._fault)
 
-    def put(self, item: T) -> None:
+    def wait_for_room(self, run: Run) -> None:
         with self._changed:
-            if len(self._items) >= self._size:
+            while len(self._items) >= min(_BACKLOG, (self._size + 1) // 2):
+                if self._is_stalled or run.stopping.is_set():
+                    return
+                self._changed.wait(_POLL_SECONDS)
+
+    def put(self, item: T, *, has_waited: bool) -> None:
+        """What has waited for room is let in: that is no more than the frames in flight."""
+        with self._changed:
+            if not (self._items or self._is_sending or (self._fault and not self._retries)):
+                self._progress = perf_counter()
+            while len(self._items) >= self._size and (self._is_stalled or not has_waited):
                 self._items.popleft()
                 self._lost += 1
             self._items.append(item)
@@ -70,12 +84,8 @@ class Outbox(Generic[T]):
     def close(self, run: Run) -> None:
         """Go on for as long as items get through or, in a run that was stopped, for a moment."""
         with self._changed:
-            sent, progress = self._sent, perf_counter()
-            while self._items or self._is_sending:
-                if self._sent != sent:
-                    sent, progress = self._sent, perf_counter()
-                limit = run.deadline if run.stopping.is_set() else progress + _PATIENCE_SECONDS
-                if perf_counter() > limit:
+            while (self._items or self._is_sending) and not self._is_stalled:
+                if run.stopping.is_set() and perf_counter() > run.deadline:
                     break
                 self._changed.wait(_POLL_SECONDS)
             self._lost += len(self._items) + self._is_sending
@@ -84,6 +94,10 @@ class Outbox(Generic[T]):
             self._changed.notify_all()
         self._courier.close()
         self._thread.join(_POLL_SECONDS)
+
+    @property
+    def _is_stalled(self) -> bool:
+        return perf_counter() - self._progress > _PATIENCE_SECONDS
 
     def _serve(self) -> None:
         try:
@@ -109,16 +123,19 @@ class Outbox(Generic[T]):
             if self._retries and not isinstance(error, Refused):
                 self._fail(error)
                 return self._is_closed
-            self._settle(is_sent=False)
+            self._settle(error)
             self._fail(error)
         else:
             self._fault = ""
             self._outage.worked()
-            self._settle(is_sent=True)
+            self._settle(None)
         return True
 
-    def _settle(self, *, is_sent: bool) -> None:
+    def _settle(self, error: Undelivered | None) -> None:
+        is_sent = error is None
         with self._changed:
+            if is_sent or isinstance(error, Refused):
+                self._progress = perf_counter()
             if not self._is_closed:  # or it has been counted as lost
                 self._sent, self._lost = self._sent + is_sent, self._lost + (not is_sent)
                 self._is_sending = False

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vxpipe.errors import Error
+from vxpipe.media.feeding import STILL_SUFFIXES
+from vxpipe.media.files import IterableSource
+from vxpipe.media.source import Source
 from vxpipe.media.urls import scheme_of
 
 
 class ProtectedFiles:
     """They are known by identity so that links and spellings do not matter."""
 
-    def __init__(self, paths: Iterable[str | Path]) -> None:
+    def __init__(self, paths: Iterable[str | Path], sources: Sequence[Source] = ()) -> None:
+        self._growing = [one.folders for one in sources if isinstance(one, IterableSource)]
         places = list(paths)
         self._urls = {place for place in places if scheme_of(str(place))}
         self.paths = [Path(os.path.abspath(place)) for place in places if place not in self._urls]
@@ -25,6 +29,11 @@ class ProtectedFiles:
     def refuse(self, path: Path | str) -> None:
         if path in self:
             raise Error(f"it would overwrite the input {path}", "write to another name or folder")
+        is_picture = isinstance(path, Path) and path.suffix.lower() in STILL_SUFFIXES
+        for folders in filter(None, self._growing) if is_picture and os.path.exists(path) else ():
+            if Path(path).resolve().parent in folders:
+                fix = "write to another folder, or give the paths as a list"
+                raise Error(f"it would overwrite {path}, which may be among the inputs", fix)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

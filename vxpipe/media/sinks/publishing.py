@@ -47,11 +47,15 @@ class PublishingSink(Sink):
         return Deliveries(sum(sent), sum(lost), sum(waiting), max(faults[1:] or faults))
 
     def check(self, sources: Sequence[Source]) -> None:
-        urls = {self._url_for(source.name) for source in sources}
+        urls = {self._url_for(source) for source in sources}
         if len(urls) < len(sources) and any(source.is_concurrent for source in sources):
             raise Error(
                 f"streams that run at the same time cannot share {self.label}", "put {name} in it"
             )
+
+    def wait_for_room(self, stream: int) -> None:
+        if outbox := self._outboxes.get(stream):
+            outbox.wait_for_room(self._run)
 
     def end(self, stream: int) -> None:
         if stream not in self._outboxes:
@@ -81,15 +85,15 @@ class PublishingSink(Sink):
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         image: Image = next(iter(values.values()))
+        source = self._run.sources[stamp.stream]
         if stamp.stream not in self._outboxes:
             image.convert("iyuv")  # a format that cannot be encoded is the run's error
-            url = self._url_for(stamp.source)
-            label = fill_url(self.label, stamp.source, str)
-            courier = _Publisher(url, self.options)
+            label = f"{source.name} to {self.label}"
+            courier = _Publisher(self._url_for(source), self.options)
             self._outboxes[stamp.stream] = Outbox(label, courier, _QUEUE, retries=False)
-        self._outboxes[stamp.stream].put((image, stamp))
+        self._outboxes[stamp.stream].put((image, stamp), has_waited=not source.may_drop)
 
-    def _url_for(self, source: str) -> str:
+    def _url_for(self, source: Source) -> str:
         return fill_url(self._url, source, partial(quote, safe="", errors="replace"))
 
 

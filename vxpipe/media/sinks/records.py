@@ -14,6 +14,7 @@ from vxpipe.data.counts import Events
 from vxpipe.data.detections import Detections
 from vxpipe.data.json_form import to_json
 from vxpipe.data.predictions import Classes
+from vxpipe.media.sinks.open_file import has_content
 from vxpipe.media.sinks.writer import Stamp
 
 _BOX_COLUMNS = ("x1", "y1", "x2", "y2")
@@ -24,8 +25,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class JsonLinesWriter:
     """One object a frame, written at once, so that a reader only ever sees whole lines."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._file = None if path is None else path.open("wb", buffering=0)
+    def __init__(self, path: Path | None, *, appends: bool) -> None:
+        self._file = None if path is None else _open(path, appends)
+        if path and self._file and appends and not _ends_a_line(path):
+            append_whole(self._file, b"\n")  # a power cut must not spoil the next line too
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         if self._file is None:  # escaped, as the encoding of stdout is not ours to choose
@@ -42,19 +45,15 @@ class JsonLinesWriter:
 class CsvWriter:
     """One row for each detection, class, event or other value."""
 
-    def __init__(self, path: Path, has_clock: bool) -> None:
-        self._file = path.open("wb", buffering=0)
-        self._has_clock = has_clock
-        self._columns: list[str] = []
+    def __init__(self, path: Path, columns: list[str], *, appends: bool) -> None:
+        self._file = _open(path, appends)
+        self._columns = columns
+        if not has_content(path):
+            append_whole(self._file, _header(columns))
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        text, is_first = io.StringIO(), not self._columns
-        if is_first:
-            self._columns = ["source", "frame", "time", "output", *_ROW_COLUMNS, "value"]
-            self._columns += ["held"] * (stamp.held is not None) + ["clock"] * self._has_clock
+        text = io.StringIO()
         rows = csv.DictWriter(text, self._columns)
-        if is_first:
-            rows.writeheader()
         for name, value in values.items():
             head = stamp.record({}) | {"output": name}
             if stamp.held is not None:
@@ -65,6 +64,17 @@ class CsvWriter:
 
     def close(self, is_hurried: bool) -> None:
         self._file.close()
+
+
+def csv_columns(stamp: Stamp, has_clock: bool) -> list[str]:
+    optional = ["held"] * (stamp.held is not None) + ["clock"] * has_clock
+    return ["source", "frame", "time", "output", *_ROW_COLUMNS, "value", *optional]
+
+
+def is_table_of(path: Path, columns: list[str]) -> bool:
+    """Whether rows with these columns can be added to the file."""
+    with path.open("rb") as file:
+        return file.read(len(header := _header(columns))) == header and _ends_a_line(path)
 
 
 def json_line(stamp: Stamp, values: Mapping[str, Any]) -> bytes:
@@ -81,6 +91,22 @@ def append_whole(file: io.FileIO, data: bytes | memoryview) -> None:
         if written and file.seekable():
             file.truncate(file.tell() - written)
         raise
+
+
+def _open(path: Path, appends: bool) -> io.FileIO:
+    return io.FileIO(path, "a" if appends else "w")
+
+
+def _ends_a_line(path: Path) -> bool:
+    if not has_content(path):
+        return True
+    with path.open("rb") as file:
+        file.seek(-1, io.SEEK_END)
+        return file.read() == b"\n"
+
+
+def _header(columns: list[str]) -> bytes:
+    return f"{','.join(columns)}\r\n".encode()
 
 
 def _encoded(text: str) -> bytes:

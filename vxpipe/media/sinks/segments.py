@@ -6,6 +6,7 @@ import calendar
 import os
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from vxpipe.media.outage import Outage
@@ -14,6 +15,15 @@ from vxpipe.media.sinks.writer import Stamp
 
 _NAME_TIME = "%Y%m%dT%H%M%SZ"
 _NAME_PATTERN = r"-([12]\d{3})(0[1-9]|1[0-2])(\d\d)T(\d\d)(\d\d)(\d\d)Z"
+
+
+def unused_name(place: str, exists: Callable[[str], bool]) -> str:
+    """`place` or, if an earlier run has written that, the same with the time, as a segment has."""
+    (stem, suffix), moment = os.path.splitext(place), time.time()
+    while exists(place):
+        place = f"{stem}-{time.strftime(_NAME_TIME, time.gmtime(moment))}{suffix}"
+        moment += 1
+    return place
 
 
 class Segments:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,8 @@ class Sink(ABC):
         self.format = format
         self.options = validate_options(format.options, endpoint.options)
         self.outputs: list[str] = []
+        self.number = 1
+        """Among the sinks that look alike without their secrets."""
 
     @property
     def key(self) -> str:
@@ -63,7 +66,8 @@ class Sink(ABC):
 
     @property
     def label(self) -> str:
-        return public_name(self.endpoint.uri)
+        name = public_name(self.endpoint.uri, is_source=False)
+        return name if self.number == 1 else f"{name} (sink {self.number})"
 
     @property
     def deliveries(self) -> Deliveries | None:
@@ -79,7 +83,7 @@ class Sink(ABC):
             check_record_names({output: None})
         elif self.outputs and not self.takes_several_images:
             raise Error(
-                f"'{self.outputs[0]}' already goes to {self.endpoint.uri}",
+                f"'{self.outputs[0]}' already goes to {self.label}",
                 "give each its own; only JSON lines, CSV and messages are shared",
             )
         self.outputs.append(output)
@@ -89,6 +93,9 @@ class Sink(ABC):
 
     def start(self, run: Run) -> None:
         self._run = run
+
+    def wait_for_room(self, stream: int) -> None:  # noqa: B027
+        """Called on the thread of a source that can wait, before its next frame is read."""
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         mine = {name: values[name] for name in self.outputs}
@@ -126,3 +133,10 @@ class Sink(ABC):
             if self.format.kinds is not None and ".jsonl" in fitting:
                 fix += "; to see it, send the output of a draw node"
             raise Mismatch(f"a value that {self.format.name} can hold", value_type, fix)
+
+
+def label_apart(sinks: Sequence[Sink]) -> None:
+    seen: Counter[str] = Counter()
+    for sink in sinks:
+        seen[sink.label] += 1
+        sink.number = seen[sink.label]

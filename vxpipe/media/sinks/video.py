@@ -27,7 +27,9 @@ _FRAGMENTED = {
     "flush_packets": "1",
 }
 _MAX_GAP_TICKS, _USUAL_CLOCK = 2**30, 90_000
-"""MP4 gives a frame's length 31 bits. After a longer outage, all frames would share one time."""
+"""MP4 gives a frame's length 31 bits, so a longer outage is bridged by repeating the frame."""
+_LONGEST_OUTAGE = 366 * 86_400
+"""In seconds. A longer step in time is a broken timestamp."""
 
 
 class VideoWriter:
@@ -42,6 +44,7 @@ class VideoWriter:
         self._settings = settings
         self._fps = None if fps is None else Fraction(fps).limit_denominator(1001)
         self._encoder: Encoder | None = None
+        self._shown: Image | None = None
         self._stream: int | None = None
         self._is_live = self._has_failed = False
         self._offset = self._end = 0.0
@@ -54,11 +57,9 @@ class VideoWriter:
         elif stamp.stream != self._stream:
             self._stream, starts_late = stamp.stream, self._is_segment or stamp.clock is not None
             self._offset = self._end - time * starts_late
-        if self._is_mp4 and self._encoder:
-            longest = _MAX_GAP_TICKS / max(traits.time_base.denominator, _USUAL_CLOCK)
-            self._offset = min(self._offset, self._end + longest - time)
+        if time + self._offset - self._end > _LONGEST_OUTAGE:
+            self._offset = self._end - time
         time += self._offset
-        self._end = time + float(traits.duration)
         with self._explained():
             if self._encoder is None:
                 self._is_live = stamp.clock is not None
@@ -67,6 +68,11 @@ class VideoWriter:
                 self._encoder = Encoder(
                     file, image, traits, is_live=self._is_live, **self._settings
                 )
+            longest = _MAX_GAP_TICKS / max(traits.time_base.denominator, _USUAL_CLOCK)
+            while self._is_mp4 and self._shown is not None and time - self._end > longest:
+                self._end += longest
+                self._encoder.encode(self._shown, self._end, self._end + float(traits.duration))
+            self._shown, self._end = image, time + float(traits.duration)
             self._encoder.encode(image, time, self._end)
 
     def close(self, is_hurried: bool) -> None:

@@ -28,7 +28,7 @@ class Stamp:
     clock: float | None = None
     """When a live frame arrived, in seconds since 1970."""
     stream: int = 0
-    """Its stream's place in the run. Names need not differ."""
+    """Its stream's place in the run."""
 
     def record(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """One line of JSON, as a dict."""
