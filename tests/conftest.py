@@ -10,7 +10,7 @@ from servers import MediaServer
 from support import write_video
 
 import vxpipe as vx
-from vxpipe.graph.registry import registry
+from vxpipe import registry
 from vxpipe.inference import device_memory, nvidia, providers
 from vxpipe.inference.onnx_runtime import runtime
 from vxpipe.inference.provider import PROVIDER_IDS, parse_provider
@@ -34,9 +34,7 @@ settings.load_profile("vxpipe")
 def _isolated(tmp_path, monkeypatch):
     """Each test works in its own folder, and whatever it registers ends with it."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "_ops", registry.all())
-    for table in ("families", "passes", "rewrites"):
-        monkeypatch.setattr(registry, table, dict(getattr(registry, table)))
+    monkeypatch.setattr(registry, "_plugins", dict(registry._plugins))
 
 
 _DATA = os.environ.get("VXPIPE_TEST_DATA") and Path(os.environ["VXPIPE_TEST_DATA"]).resolve()

@@ -291,8 +291,10 @@ def test_a_plugin_adds_a_family():
     cli("run", "starter.yaml")
     with pytest.raises(vx.Error, match="incomplete"):
         vx.family(type("Half", (vx.Family,), {"name": "half"}))
+    members = {"name": "yolox", "fits": None, "decode": None, "__module__": __name__}
+    vx.family(type("Own", (vx.Family,), members))
     with pytest.raises(vx.Error, match="already registered"):
-        vx.family(type("Twin", (vx.Family,), {"name": "yolox", "fits": None, "decode": None}))
+        vx.family(type("Twin", (vx.Family,), members))
 
 
 @pytest.mark.parametrize(

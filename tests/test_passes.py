@@ -315,8 +315,8 @@ def test_a_file_names_users_passes():
     assert broken.message == "there is no input or node 'nothing' (after pass 'breaks')"
     with pytest.raises(vx.Error, match="pass 'raises' failed: KeyError"):
         vx.apply_passes(graph, ["raises"])
-    with pytest.raises(vx.Error, match="pass 'fuse' is already registered"):
-        vx.graph_pass("fuse")(print)
+    with pytest.raises(vx.Error, match="pass 'brighter' is already registered"):
+        vx.graph_pass("brighter")(print)
 
 
 def test_optimize_false_leaves_the_optional_passes_out(loops):

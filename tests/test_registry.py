@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from support import ROOT, cli, load, pipeline, problems, quadrants, write
+from support import ROOT, cli, load, means_model, pipeline, problems, quadrants, write
 
 import vxpipe as vx
 
@@ -40,11 +40,25 @@ def test_a_function_is_registered_found_and_called_with_arrays():
     assert vx.call("my.add", 1, b=2) == 3
 
 
-def test_duplicates_are_refused_unless_overridden():
+def test_a_plugin_takes_a_built_ins_name_but_not_another_plugins():
+    vx.op("top_k")(lambda x: 1)
+    assert vx.ops.top_k(0) == 1
     with pytest.raises(vx.Error, match=r"already registered.*\n.*override=True"):
-        vx.op("top_k")(lambda x: 1)
+        vx.op("top_k")(lambda x: 2)
     vx.op("top_k", override=True)(lambda x: 2)
     assert vx.ops.top_k(0) == 2
+
+
+def test_built_ins_go_on_using_each_other_also_when_stored():
+    for name in ("top_k", "constant"):
+        vx.op(name)(lambda x: "the plugin's")
+    graph = vx.Graph()
+    frame = graph.input("frame")
+    graph.output("top", vx.ops.classify(frame, model=means_model(), scale=1, k=1))
+    graph.output("sum", vx.ops.tensor_add(np.ones(2, np.uint8), graph.input("n", vx.Tensor)))
+    stored = vx.from_json(vx.to_json(vx.apply_passes(graph, ["expand"])))
+    result = vx.compile(stored)(np.full((8, 8, 3), (0, 9, 0), np.uint8), np.ones(2, np.uint8))
+    assert (result["top"].class_ids.tolist(), result["sum"].numpy().tolist()) == ([1], [2, 2])
 
 
 def test_unknown_names_get_a_suggestion():
@@ -184,13 +198,14 @@ def test_mypy_sees_each_ops_signature():
 def test_a_fresh_process_knows_every_op_whatever_it_has_imported():
     code = """if True:
         import importlib, pkgutil, vxpipe
-        from vxpipe.graph.registry import registry
+        from vxpipe.graph.op import OPS, PARTS
+        from vxpipe.ops.tasks.families.family import FAMILIES
 
-        print(sorted([*registry.all(), *registry.parts, *registry.families]))
+        print(sorted([*OPS.all(), *PARTS.all(), *FAMILIES.all()]))
         for module in pkgutil.walk_packages(vxpipe.__path__, "vxpipe."):
             if module.name != "vxpipe.__main__":
                 importlib.import_module(module.name)
-        print(sorted([*registry.all(), *registry.parts, *registry.families]))
+        print(sorted([*OPS.all(), *PARTS.all(), *FAMILIES.all()]))
     """
     at_first, at_last = subprocess.check_output([sys.executable, "-c", code]).splitlines()
     assert at_first == at_last

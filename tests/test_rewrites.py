@@ -18,7 +18,6 @@ from onnx.reference import ReferenceEvaluator
 import vxpipe as vx
 from vxpipe.compiler.rewrites.engine import apply_rewrites
 from vxpipe.compiler.rewrites.registry import rewritable, rewrite
-from vxpipe.graph.registry import registry
 
 REDUCTIONS = ["ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"]
 ACTIVATIONS = {"HardSwish": 14, "Mish": 18, "Gelu": 20}
@@ -542,17 +541,16 @@ class TestRegistry:
         applied = [opset for opset in range(8, 16) if apply(parse(SOFTSIGN, opset), "Softsign")[1]]
         assert applied == [9, 10, 11, 12, 14, 15]
 
-    def test_an_overlap_needs_override_and_leaves_the_other_opsets(self):
-        with pytest.raises(vx.Error, match=r"'Mish' already has a rewrite at opset 18, by .*mish"):
+    def test_a_built_in_gives_way_at_those_opsets_and_a_plugins_needs_override(self):
+        rewrite("Mish", until=18)(softsign)
+        with pytest.raises(vx.Error, match=r"'Mish' already has a rewrite at opset 1, by .*softs"):
             rewrite("Mish", until=18)(softsign)
         rewrite("Mish", domain="ai.onnx", until=18, override=True)(softsign)
         for opset, is_ours in [(18, True), (19, False)]:
             lowered = lower(one_node("Mish", opset, {"x": normal(3)}), "Mish")
             assert ("Abs" in operators(lowered)) == is_ours
 
-    def test_built_ins_outlive_a_restored_table(self):
-        assert rewritable() == sorted(FIRST_OPSETS)
-        registry.rewrites = {}
+    def test_the_built_ins_are_listed(self):
         assert rewritable() == sorted(FIRST_OPSETS)
 
     def test_misuse_of_the_decorator(self):

@@ -27,7 +27,6 @@ from vxpipe.cli.run import run
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error
-from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import writing
 from vxpipe.runtime.job import open_streams, with_sinks
 
@@ -218,7 +217,7 @@ def ops(
     """List the ops, or describe one."""
     with exiting_on_error(ExitStatus.BAD_USE):
         _import_plugins(plugins)
-        print(reference.describe(registry.get(name)) if name else reference.overview())
+        print(reference.describe(vxpipe.get_op(name)) if name else reference.overview())
 
 
 @app.command()

@@ -6,14 +6,13 @@ import textwrap
 from typing import Any
 
 from vxpipe.cli.terminal import columns
-from vxpipe.graph.op import Op
+from vxpipe.graph.op import OPS, Op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
-from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import Port
 
 
 def overview() -> str:
-    return columns([(name, op.doc.partition("\n")[0]) for name, op in registry.all().items()])
+    return columns([(name, op.doc.partition("\n")[0]) for name, op in sorted(OPS.all().items())])
 
 
 def describe(op: Op[..., Any]) -> str:

@@ -11,7 +11,6 @@ from typing import Any
 from vxpipe.config.writer import one_line
 from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.graph.graph import Endpoint
-from vxpipe.graph.registry import registry
 from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import (
     Model,
@@ -59,7 +58,6 @@ def starter_pipeline(
     reference: str, source: str | None, op: str | None, family: str | None, plugins: list[str]
 ) -> str:
     """Paths are absolute, since the file may be saved anywhere."""
-    registry.load()
     model = open_model(reference)
     reference = str(model.path) if is_model_path(reference) else reference
     if op is not None and op not in _TASKS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from vxpipe.compiler.passes.registry import STANDARD, apply_passes, find_pass
+from vxpipe.compiler.passes.registry import PASSES, STANDARD, apply_passes
 from vxpipe.errors import Error, GraphError, Problem
 from vxpipe.graph.graph import Graph
 
@@ -40,7 +40,7 @@ class Optimiser:
 
 def with_own_passes(graph: Graph) -> Graph:
     """What the passes under `runtime` make of `graph`. It no longer names them."""
-    _check_names(graph, "passes", find_pass)
+    _check_names(graph, "passes", PASSES.get)
     made = apply_passes(graph, graph._runtime["passes"])
     made._runtime = {key: value for key, value in graph._runtime.items() if key != "passes"}
     return made

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph
-from vxpipe.graph.registry import registry
+from vxpipe.registry import undone_on_error
 
 _importing = threading.RLock()
 
@@ -25,7 +25,7 @@ def import_plugin(name: str, folder: Path) -> str:
     if is_file and not os.path.isfile(target):
         raise Error(f"there is no file {shorten(target)}", "plugins are relative to the YAML file")
     try:
-        with _importing, registry.undone_on_error():
+        with _importing, undone_on_error():
             if is_file:
                 _import_file(Path(target))
             else:

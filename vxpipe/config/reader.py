@@ -21,9 +21,8 @@ from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output, check_name
-from vxpipe.graph.op import Op
+from vxpipe.graph.op import OPS, Op, built_in_op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
-from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
 from vxpipe.graph.value import node_name
 from vxpipe.media.sinks.formats import SINK_OPTIONS
@@ -169,7 +168,7 @@ class _Reader:
                 node.definition = self._included(Path(absolute(value)))
                 node.op = node.definition.name
             else:
-                node.definition = registry.get(node.op)
+                node.definition = OPS.get(node.op)
         elif key == "in":
             node.inputs = _references(as_text(value)) | node.inputs
         elif key == "initial" and node.op == "delay":
@@ -202,7 +201,7 @@ class _Reader:
         """The name of a delay's first value. One that is written out becomes a constant."""
         if isinstance(plain(value), str):
             return str(value)
-        name, constant = f"{delay.name} initial", registry.get("constant")
+        name, constant = f"{delay.name} initial", built_in_op("constant")
         given = {"value": interpret(value, constant.params["value"])}
         self._graph.nodes[name] = Node(
             name, "constant", constant, {}, given, location=delay.location

@@ -9,9 +9,8 @@ from vxpipe.config.layers import VERSION
 from vxpipe.data.types import KINDS
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import ON_ERROR
-from vxpipe.graph.op import Op
+from vxpipe.graph.op import OPS, Op
 from vxpipe.graph.parameters import Parameter
-from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS
 from vxpipe.inference.provider import PLUGIN_SUFFIX, POWERS, PROVIDER_NAMES, TUNING
 from vxpipe.media.sinks.formats import SINK_OPTIONS
@@ -26,7 +25,7 @@ _SPELLED_NUMBER = {"type": "string", "pattern": r"^[-+.\deE]+( */ *[-+.\deE]+)?$
 
 
 def pipeline_schema() -> dict[str, Any]:
-    ops = registry.all()
+    ops = dict(sorted(OPS.all().items()))
     sink = _endpoints(SINK_OPTIONS)
     tuning = {name: _parameter(option) for name, option in TUNING.items()}
     named = rf"^({'|'.join(PROVIDER_NAMES)}|\w+{PLUGIN_SUFFIX})(:(\d+|{'|'.join(POWERS)}))?$"

@@ -1,1 +1,1 @@
-"""Op declarations, the registry, graphs, and verify."""
+"""Op declarations, graphs, and verify."""

@@ -20,9 +20,8 @@ from vxpipe.errors import Error, Location, Mismatch, Problem, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
 from vxpipe.graph.calling import pack
 from vxpipe.graph.nesting import NestedOp
-from vxpipe.graph.op import Op, each_options
+from vxpipe.graph.op import OPS, Op, built_in_op, each_options
 from vxpipe.graph.parameters import NO_DEFAULT
-from vxpipe.graph.registry import registry
 from vxpipe.graph.value import Outputs, Value
 
 T = TypeVar("T")
@@ -172,13 +171,13 @@ class Graph:
     def node(self, name: str, op: str | Op[..., Any], /, *inputs: Any, **params: Any) -> Any:
         """Add a node with a name of your choice. Returns its value, or a named tuple of several."""
         self._claim(name)
-        definition = registry.get(op) if isinstance(op, str) else op
+        definition = OPS.get(op) if isinstance(op, str) else op
         return self._add_call(name, definition, *definition._split_arguments(inputs, params))
 
     def delay(self, *, initial: Any, frames: int = 1) -> Value:
         """A value from earlier frames, to use now and `feed` later. That closes a loop."""
         params = {} if frames == 1 else {"frames": frames}
-        value: Value = self._add_call(None, registry.get("delay"), {"initial": initial}, params)
+        value: Value = self._add_call(None, built_in_op("delay"), {"initial": initial}, params)
         return value
 
     def output(self, name: str, value: Value) -> None:
@@ -281,7 +280,7 @@ class Graph:
             params = {"value": snapshot(given.numpy() if isinstance(given, Tensor) else given)}
             if isinstance(given, Tensor) and given.format == "q78":
                 params["dtype"] = "q78"
-            given = self._add_call(None, registry.get("constant"), {}, params)
+            given = self._add_call(None, built_in_op("constant"), {}, params)
         if given.graph is not self:
             raise Error(f"'{given.name}' belongs to another graph", "use values of one graph")
         return str(given.name)

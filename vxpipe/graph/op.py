@@ -15,9 +15,9 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.calling import call_now
 from vxpipe.graph.parameters import Parameter
-from vxpipe.graph.registry import registry
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature, read_signature
 from vxpipe.graph.value import Value
+from vxpipe.registry import Registry, is_built_in
 
 if TYPE_CHECKING:
     from vxpipe.graph.graph import Graph
@@ -68,7 +68,7 @@ class Op(Generic[P, R_co]):
         self.batched: Callable[..., Sequence[Any]] | None = None
         self.module = kernel.__module__
         self.stateful = inspect.isclass(kernel)
-        self.is_built_in = self.module.startswith("vxpipe.")
+        self.is_built_in = is_built_in(self.module)
         self.pure = (pure or self.is_built_in) and not self.stateful
 
     @property
@@ -144,6 +144,13 @@ class Op(Generic[P, R_co]):
         return f"<Op {self.name}>"
 
 
+OPS: Registry[Op[..., Any]] = Registry(
+    "op", "ops", "op", "`vxpipe ops` lists them; your own need `plugins: [my_ops.py]` in the file"
+)
+PARTS: Registry[Op[..., Any]] = Registry("part", "parts", "op", "upgrade vxpipe")
+"""What composite ops expand into, besides other ops. Stored graphs may name these."""
+
+
 def each_options(given: Any) -> dict[str, Any]:
     return dict(given) if isinstance(given, Mapping) else {"of": given}
 
@@ -185,7 +192,7 @@ def op(
         composite: The function only calls other ops, and a graph gets those in its place.
         pure: The function has no side effects and no randomness, so two like nodes may share one
             call, and one on constants may run only once.
-        override: Replace an op of the same name.
+        override: Replace another plugin's op of the same name. A built-in one gives way anyhow.
         output: What its one output is called.
     """
 
@@ -203,7 +210,7 @@ def op(
             raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")
         signature = read_signature(kernel, chosen, output)
         declared = Op(chosen, kernel, signature, rule=rule, composite=composite, pure=pure)
-        registry.add(declared, override=override)
+        OPS.add(chosen, declared, declared.module, override=override)
         return declared
 
     return declare(name) if callable(name) else declare
@@ -216,22 +223,29 @@ def part(
 
     def declare(kernel: Callable[P, R]) -> Op[P, R]:
         declared = Op(name, kernel, read_signature(kernel, name), rule=rule)
-        registry.parts[name] = declared
+        PARTS.add(name, declared, declared.module)
         return declared
 
     return declare
 
 
+def built_in_op(name: str) -> Op[..., Any]:
+    """Whatever plugin has taken its name."""
+    found = OPS.built_in(name)
+    assert found is not None
+    return found
+
+
 def get_op(name: str) -> Op[..., Any]:
     """The op registered as `name`."""
-    return registry.get(name)
+    return OPS.get(name)
 
 
 def list_ops() -> list[str]:
     """The names of all registered ops, sorted."""
-    return list(registry.all())
+    return sorted(OPS.all())
 
 
 def call(name: str, /, *inputs: Any, **params: Any) -> Any:
     """Call the op registered as `name`."""
-    return registry.get(name)(*inputs, **params)
+    return OPS.get(name)(*inputs, **params)

@@ -18,8 +18,7 @@ from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show, suggest
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp
-from vxpipe.graph.op import Op
-from vxpipe.graph.registry import registry
+from vxpipe.graph.op import OPS, PARTS, Op
 from vxpipe.storage import documents
 from vxpipe.storage.values import decode
 
@@ -118,12 +117,9 @@ class JsonReader:
         if written.nesting is not None and written.graph is not None:
             return NestedOp(written.nesting, self._graph(written.graph))
         if written.part is None:
-            return registry.get(written.op or "")
-        if written.part not in registry.parts:
-            registry.load()
-        if written.part not in registry.parts:
-            raise Error(f"there is no part {show(written.part)}", "upgrade vxpipe")
-        return registry.parts[written.part]
+            return OPS.get(written.op or "")
+        # A built-in op is written as a part where a plugin has taken its name.
+        return PARTS.find(written.part) or OPS.built_in(written.part) or PARTS.get(written.part)
 
     def _endpoint(self, written: documents.EndpointDocument, graph: Graph) -> Endpoint:
         location = Location(self.name)

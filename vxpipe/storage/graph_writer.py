@@ -16,7 +16,7 @@ from vxpipe.errors import Error, GraphError
 from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Node
 from vxpipe.graph.nesting import NestedOp
-from vxpipe.graph.registry import registry
+from vxpipe.graph.op import OPS
 from vxpipe.graph.value import node_name
 from vxpipe.inference.model import Model
 from vxpipe.storage import documents
@@ -75,7 +75,8 @@ class _Writer:
     def _node(self, node: Node) -> documents.NodeDocument:
         op, inputs, given = node.definition, node.inputs, dict(node.given)
         assert op is not None
-        what: dict[str, Any] = {"part" if registry.parts.get(op.name) is op else "op": op.name}
+        is_part = op.is_built_in and not op.subgraph and OPS.find(op.name) is not op
+        what: dict[str, Any] = {"part" if is_part else "op": op.name}
         if op.subgraph is not None:
             inner = op.subgraph(validate_params(op, given)[0])
             nesting = op.nesting if isinstance(op, NestedOp) else "subgraph"

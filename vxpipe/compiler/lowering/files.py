@@ -12,8 +12,8 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from vxpipe.compiler.lowering.recipe import Recipe
+from vxpipe.compiler.rewrites.registry import REWRITES
 from vxpipe.errors import Error
-from vxpipe.graph.registry import registry
 from vxpipe.inference.cache import file_digest, store
 from vxpipe.inference.derived import digests, place_for
 from vxpipe.inference.model import Model
@@ -113,9 +113,8 @@ def _own_rewrites() -> list[Any]:
     """Users' rewrites by their code and its file, so that editing one takes effect."""
     return [
         (one.name, one.since, one.until, _code(code), _source(code))
-        for known in registry.rewrites.values()
+        for known in REWRITES.of_plugins().values()
         for one in known
-        if not one.origin.startswith("vxpipe.")
         for code in [getattr(one.function, "__code__", one.origin)]
     ]
 

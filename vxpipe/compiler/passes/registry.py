@@ -11,10 +11,11 @@ from vxpipe.compiler.passes.fusing import fuse
 from vxpipe.compiler.passes.placing import place
 from vxpipe.compiler.passes.simplifying import fold_constants, remove_dead, share_common
 from vxpipe.config.settings import read_setting
-from vxpipe.errors import Error, GraphError, Mismatch, Problem, show, suggest
+from vxpipe.errors import Error, GraphError, Mismatch, Problem, show
 from vxpipe.graph.graph import Graph
-from vxpipe.graph.registry import registry
+from vxpipe.graph.op import OPS
 from vxpipe.graph.verify import verified, verify
+from vxpipe.registry import Registry
 
 Pass: TypeAlias = Callable[[Graph], Graph | None]
 F = TypeVar("F", bound=Pass)
@@ -24,6 +25,10 @@ STANDARD: dict[str, Pass] = {
     for function in (expand, fold_constants, share_common, remove_dead, place, fuse, plan_buffers)
 }
 """In the order that a pipeline applies them."""
+
+PASSES: Registry[Pass] = Registry("pass", "passes", "graph_pass")
+for _name, _function in STANDARD.items():
+    PASSES.add(_name, _function, __name__)
 
 
 @overload
@@ -35,17 +40,14 @@ def graph_pass(name: Any = None, /, *, override: bool = False) -> Any:
 
     Args:
         name: By default the function's.
-        override: Replace a pass of the same name, for those who apply it by name.
+        override: Replace another plugin's pass of the same name.
     """
 
     def register(function: F) -> F:
         chosen = name if isinstance(name, str) else getattr(function, "__name__", None)
         if not callable(function) or not chosen:
             raise Mismatch("a named function of a graph", show(function))
-        if chosen in STANDARD | registry.passes and not override:
-            fix = "choose another name, or replace it with @vx.graph_pass(override=True)"
-            raise Error(f"pass '{chosen}' is already registered", fix)
-        registry.passes[chosen] = function
+        PASSES.add(chosen, function, function.__module__, override=override)
         return function
 
     return register(name) if callable(name) else register
@@ -53,8 +55,7 @@ def graph_pass(name: Any = None, /, *, override: bool = False) -> Any:
 
 def list_passes() -> list[str]:
     """The standard passes in their order, and then all others."""
-    registry.load()
-    return list(STANDARD | registry.passes)
+    return list(PASSES.all())
 
 
 def apply_passes(graph: Graph, names: Iterable[str], *, provider: Any = None) -> Graph:
@@ -65,7 +66,7 @@ def apply_passes(graph: Graph, names: Iterable[str], *, provider: Any = None) ->
     """
     if not isinstance(graph, Graph):
         raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
-    passes = [(name, find_pass(name)) for name in ([names] if isinstance(names, str) else names)]
+    passes = [(name, PASSES.get(name)) for name in ([names] if isinstance(names, str) else names)]
     verified(graph)
     graph = graph._copy()
     if provider is not None:
@@ -73,13 +74,6 @@ def apply_passes(graph: Graph, names: Iterable[str], *, provider: Any = None) ->
     for name, function in passes:
         graph = _applied(graph, name, function)
     return graph
-
-
-def find_pass(name: str) -> Pass:
-    if name not in (known := list_passes()):
-        raise Error(f"there is no pass {show(name)}", suggest(name, known, "passes"))
-    found: Pass = registry.passes.get(name) or STANDARD[name]
-    return found
 
 
 def _applied(graph: Graph, name: str, function: Pass) -> Graph:
@@ -97,7 +91,7 @@ def _applied(graph: Graph, name: str, function: Pass) -> Graph:
     for key, node in graph.nodes.items():  # a pass may have changed either of the two
         if node.definition is not None and node.definition.name != node.op:
             is_renamed = node.definition is before.get(key)
-            node.definition = registry.get(node.op) if is_renamed else node.definition
+            node.definition = OPS.get(node.op) if is_renamed else node.definition
             node.op = node.definition.name
     if problems := verify(graph)[1]:
         blame = f" (after pass '{name}')"

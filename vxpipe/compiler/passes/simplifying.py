@@ -24,7 +24,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import shared
 from vxpipe.errors import Error
 from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.registry import registry
+from vxpipe.graph.op import built_in_op
 from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import verify
 from vxpipe.inference.runner import Runner
@@ -92,7 +92,7 @@ def _as_literal(value: Any) -> dict[str, Any] | None:
 
 
 def _constant(like: Node, name: str, value: Any) -> Node:
-    op, given = registry.get("constant"), _as_literal(value) or {}
+    op, given = built_in_op("constant"), _as_literal(value) or {}
     return replace(like, name=name, op=op.name, definition=op, inputs={}, given=given)
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from vxpipe.errors import Error, Mismatch, show, suggest
-from vxpipe.graph.registry import registry
+from vxpipe.registry import Registry, is_built_in
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -18,10 +17,6 @@ if TYPE_CHECKING:
 Replacement: TypeAlias = "ir.Value | Sequence[ir.Value | None] | None"
 RewriteFunction: TypeAlias = "Callable[[Builder, ir.Node], Replacement]"
 F = TypeVar("F", bound=RewriteFunction)
-
-_BUILT_IN_MODULES = tuple(
-    f"vxpipe.compiler.rewrites.{name}" for name in ("activations", "normalization", "reductions")
-)
 
 
 @dataclass(frozen=True)
@@ -49,8 +44,10 @@ class Rewrite:
         return self.covers(other.since) or other.covers(self.since)
 
 
-# A module is imported once, but the table may be put back to a time before that.
-_built_in: list[Rewrite] = []
+REWRITES: Registry[tuple[Rewrite, ...]] = Registry("rewrite", "rewrites", "rewrite")
+"""By operator. A plugin may have several for one, at different opsets."""
+_MODULES = "activations", "normalization", "reductions"
+REWRITES.expect(*(f"vxpipe.compiler.rewrites.{module}" for module in _MODULES))
 
 
 def rewrite(
@@ -69,7 +66,7 @@ def rewrite(
     Args:
         since: The first opset of `domain` that it is for.
         until: The last one.
-        override: Take the place of other rewrites of this operator, at these opsets only.
+        override: Take the place of other plugins' rewrites of this operator, at these opsets only.
     """
     if not (isinstance(operator, str) and operator and "." not in operator):
         fix = 'write @vx.rewrite("Softsign") or @vx.rewrite("Op", domain="com.example")'
@@ -81,10 +78,7 @@ def rewrite(
         if not callable(function):
             raise Mismatch("a function of a builder and a node", show(function))
         added = Rewrite("" if domain == "ai.onnx" else domain, operator, since, until, function)
-        if function.__module__ in _BUILT_IN_MODULES:
-            _built_in.append(added)
-        else:
-            _add(added, override)
+        _add(added, override)
         return function
 
     return register
@@ -92,13 +86,12 @@ def rewrite(
 
 def rewritable() -> list[str]:
     """The operators that have a rewrite, as a pipeline file names them."""
-    return sorted(operator_name(*key) for key in _table())
+    return sorted(REWRITES.all())
 
 
 def rewrites_of(name: str) -> tuple[Rewrite, ...]:
     """An operator's rewrites. Of those that cover an opset, the first one holds."""
-    domain, _, operator = name.rpartition(".")
-    if found := _table().get((domain, operator)):
+    if found := (*REWRITES.of_plugins().get(name, ()), *(REWRITES.built_in(name) or ())):
         return found
     raise Error(f"there is no rewrite for {show(name)}", suggest(name, rewritable(), "rewrites"))
 
@@ -108,23 +101,12 @@ def operator_name(domain: str, operator: str) -> str:
 
 
 def _add(added: Rewrite, override: bool) -> None:
-    table, key = _table(), (added.domain, added.operator)
-    known = table.get(key, ())
+    module = added.function.__module__
+    known = () if is_built_in(module) else REWRITES.of_plugins().get(added.name, ())
     if not override and (rival := next(filter(added.overlaps, known), None)):
         raise Error(
             f"'{added.name}' already has a rewrite at opset {max(added.since, rival.since)}, "
             f"by {rival.origin}",
             "give `since` and `until` that do not overlap, or replace it with override=True",
         )
-    table[key] = (added, *known)
-
-
-def _table() -> dict[tuple[str, str], tuple[Rewrite, ...]]:
-    for module in _BUILT_IN_MODULES:
-        importlib.import_module(module)
-    for built_in in _built_in:
-        key = built_in.domain, built_in.operator
-        known = registry.rewrites.get(key, ())
-        if built_in not in known:
-            registry.rewrites[key] = (*known, built_in)
-    return registry.rewrites
+    REWRITES.add(added.name, (added, *known), module, override=True)

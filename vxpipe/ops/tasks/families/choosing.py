@@ -6,23 +6,22 @@ import re
 from functools import lru_cache
 
 from vxpipe.errors import Mismatch, show, suggest
-from vxpipe.graph.registry import registry
 from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import Model, describe, image_port
-from vxpipe.ops.tasks.families.family import Family
+from vxpipe.ops.tasks.families.family import FAMILIES, Family
 from vxpipe.ops.tasks.running import require_task
 
 
 def find_family(model: Model, name: str | None, labels: tuple[str, ...] | None) -> Family:
     """The family that the node names, or else the only one that the model points to."""
-    return _find(model, name, labels, tuple(registry.families.values()))
+    return _find(model, name, labels, tuple(FAMILIES.all().values()))
 
 
 def readings(model: Model, labels: tuple[str, ...] | None = None) -> list[Family]:
     """The families that remain after the model's metadata, and then its names and shapes."""
     image_port(model)
     labels = labels or model_labels(model)
-    known = [declared(model, labels) for declared in registry.families.values()]
+    known = [declared(model, labels) for declared in FAMILIES.all().values()]
     named = [family for family in known if family.is_named()]
     # Outputs of a task that nobody reads can pass for another family's, and decode to nonsense.
     considered = named or ([] if "task" in model.metadata else known)

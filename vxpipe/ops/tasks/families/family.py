@@ -10,10 +10,10 @@ from typing import Any, ClassVar, TypeVar
 
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Error, Mismatch, show
-from vxpipe.graph.registry import registry
 from vxpipe.inference.labels import read_labels
 from vxpipe.inference.model import Model
 from vxpipe.ops.tasks.suppression import suppress
+from vxpipe.registry import Registry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,18 +124,16 @@ class Family(ABC):
 F = TypeVar("F", bound=type[Family])
 
 
+FAMILIES: Registry[type[Family]] = Registry("family", "families", "")
+_MODULES = "ultralytics ultralytics_rtdetr yolov5 yolox yolov2 detr ssd yunet".split()
+FAMILIES.expect(*(f"vxpipe.ops.tasks.families.{module}" for module in _MODULES))
+
+
 def family(declared: F) -> F:
     """Register a subclass of `vx.Family`, so that `detect` can read such models."""
     if not (isinstance(declared, type) and issubclass(declared, Family)):
         raise Mismatch("a subclass of vx.Family", show(declared))
     if inspect.isabstract(declared) or not isinstance(getattr(declared, "name", None), str):
         raise Error(f"{declared.__name__} is incomplete", "give it a name, fits and decode")
-    if not declared.__module__.startswith("vxpipe."):
-        registry.load()
-    if known := registry.families.get(declared.name):
-        raise Error(
-            f"family '{declared.name}' is already registered, by {known.__module__}",
-            "choose another name",
-        )
-    registry.families[declared.name] = declared
+    FAMILIES.add(declared.name, declared, declared.__module__)
     return declared
