@@ -195,4 +195,4 @@ def test_on_a_device(provider):
     )
     assert pipe(picture)["out"].boxes.tolist() == [[16, 40, 24, 48]]
     assert pipe(picture.transpose(1, 0, 2))["out"].boxes.tolist() == [[40, 16, 48, 24]]
-    assert len(pipe._planner.sessions.open) == 1  # merged
+    assert len(pipe._engine.planner.sessions.open) == 1  # merged

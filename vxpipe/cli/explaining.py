@@ -43,13 +43,14 @@ def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list
 
     compiler = partial(Optimiser, watch=watch)
     with TemporaryDirectory() as folder, Pipeline(graph, provider, compiler=compiler) as pipe:
-        pipe._planner.sessions.profiles = Path(folder)
-        steps = pipe._planner.plan(job.program.outputs, workers=1).steps
+        pipe._engine.planner.sessions.profiles = Path(folder)
+        steps = pipe._engine.planner.plan(job.program.outputs, workers=1).steps
         providers = {
-            step.name: str(pipe._planner.sessions.provider(step)) for step in model_steps(steps)
+            step.name: str(pipe._engine.planner.sessions.provider(step))
+            for step in model_steps(steps)
         }
         frame = _try_a_frame(pipe, job) if set(providers.values()) - {"cpu"} else ""
-        sessions = {one: one.inner_traffic() for one in pipe._planner.sessions.open.values()}
+        sessions = {one: one.inner_traffic() for one in pipe._engine.planner.sessions.open.values()}
         models = [line for session in sessions for line in _placement(session)]
     final = made[0]._copy()
     final.outputs = {name: replace(final.outputs[s]) for name, s in job.program.outputs.items()}

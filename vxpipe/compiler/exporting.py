@@ -19,8 +19,10 @@ from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.types import ImageType
 from vxpipe.errors import GraphError, Location, ModelError, Problem
+from vxpipe.graph.call import Call
 from vxpipe.graph.graph import Graph
-from vxpipe.graph.program import Program, Step
+from vxpipe.graph.program import Program
+from vxpipe.graph.step import Step
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import writing
 from vxpipe.inference.provider import parse_provider
@@ -51,9 +53,10 @@ def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
         lowering.add_input(name)
     vectors = set()
     for step in program.steps:
+        if not step.outputs:  # a delay's second half
+            continue
         try:
-            if reason := _obstacle(step, program):
-                raise NotLowerable(reason)
+            step = _lowerable(step, program)
             if lowering.values.keys() >= set(step.inputs):  # or an earlier node is to blame
                 lowering.add(step)
                 vectors |= set(step.outputs) if step.bound.op.name == "vector" else set()
@@ -81,17 +84,16 @@ def _refusal(error: NotLowerable, location: Location | None, subject: str) -> Pr
     return Problem(f"it cannot be exported, as {error.message}", "", location, subject)
 
 
-def _obstacle(step: Step, program: Program) -> str | None:
-    """What can be said of a step whatever became of those before it."""
-    if step.bound.op.stateful:
-        return "it keeps state from frame to frame"
-    if step.body is not None or step.name.endswith("/(choose)"):
-        return "it runs once for each of a varying number of things"
-    if any(
-        slot in program.inputs and program.types[slot].kind is not Image for slot in step.inputs
-    ):
-        return "it reads an input that is no image"
-    return None
+def _lowerable(step: Step, program: Program) -> Call:
+    """Raises what can be said of a step whatever became of those before it."""
+    if step.places:
+        raise NotLowerable("it keeps state from frame to frame")
+    if not isinstance(step, Call):
+        raise NotLowerable("it runs once for each of a varying number of things")
+    given = (slot for slot in step.inputs if slot in program.inputs)
+    if any(program.types[slot].kind is not Image for slot in given):
+        raise NotLowerable("it reads an input that is no image")
+    return step
 
 
 def _refuse_other_domains(model: ir.Model) -> None:
@@ -110,7 +112,9 @@ def _refuse_other_domains(model: ir.Model) -> None:
 
 
 def _class_names(program: Program) -> Iterable[tuple[str, tuple[str, ...]]]:
-    makers = {slot: step for step in program.steps for slot in step.outputs}
+    makers = {
+        slot: step for step in program.steps if isinstance(step, Call) for slot in step.outputs
+    }
     for name, slot in program.outputs.items():
         names = getattr(program.types[slot], "names", None)
         if program.types[slot].kind is Classes:

@@ -52,7 +52,7 @@ class TrackMemory(Generic[T]):
 
     def __init__(self, seconds: float = _MEMORY_SECONDS) -> None:
         self.clock = Clock()
-        self._seconds = seconds
+        self.seconds = seconds
         self._entries: OrderedDict[int, tuple[float, T]] = OrderedDict()
 
     def advance(self, time: float, frame: int) -> dict[int, T]:
@@ -63,7 +63,7 @@ class TrackMemory(Generic[T]):
             for track, (seen, value) in list(self._entries.items()):
                 if seen == before:
                     self.see(track, value)
-        deadline, forgotten = self.clock.deadline(self._seconds), {}
+        deadline, forgotten = self.clock.deadline(self.seconds), {}
         while self._entries:
             track, (seen, value) = next(iter(self._entries.items()))
             if seen >= deadline and len(self._entries) <= MAX_TRACKS:
@@ -81,3 +81,6 @@ class TrackMemory(Generic[T]):
 
     def drop(self, track: int) -> None:
         del self._entries[track]
+
+    def known(self) -> dict[int, T]:
+        return {track: value for track, (_, value) in self._entries.items()}

@@ -44,8 +44,7 @@ class BoundOp:
         self.params = params
         self.inputs = inputs
         self.outputs = outputs
-        # Sizes may change with any frame, so the rule runs again for types not seen lately.
-        self._expected = lru_cache(_REMEMBERED_INPUT_TYPES)(self.output_types)
+        self._known: dict[tuple[ValueType, ...], list[ValueType]] = {}
         self._last: tuple[list[ValueType] | None, list[ValueType]] = None, []
         self._is_simple = len(outputs) == 1 and op.signature.returns is None
         self._takes_arrays = any(port.arrays for port in inputs)
@@ -72,17 +71,30 @@ class BoundOp:
             raise Mismatch("the op's rule to return a type for each output", repr(derived))
         return list(map(interned, types))
 
+    def _expected(self, *inputs: ValueType) -> list[ValueType]:
+        """Sizes may change with any frame, so the rule runs again for types not seen lately."""
+        if (known := self._known.get(inputs)) is None:
+            if len(self._known) >= _REMEMBERED_INPUT_TYPES:
+                self._known = {}
+            known = self._known[inputs] = self.output_types(*inputs)
+        return known
+
     @cached_property
     def settings(self) -> str:
         return comparable(dict(self.params))
 
-    def new_state(self) -> Any:
-        """An instance of a stateful op, for one stream."""
-        params = {
+    def own_params(self) -> dict[str, Any]:
+        """For one stream's instance of a stateful op, which may change them."""
+        return {
             k: snapshot(v) if isinstance(v, list | dict | set) else v
             for k, v in self.params.items()
         }
-        return self.op.kernel(**params)
+
+    def flush(self, state: Any) -> list[Any]:
+        """What a stateful op emits at its stream's end, with None for the outputs that it omits."""
+        if (result := state.flush()) is None:
+            return [None] * len(self.outputs)
+        return list(map(as_value, self.unpack(result), self.outputs))
 
     def run(
         self, inputs: Sequence[Any], state: Any = None, facts: Mapping[str, Any] | None = None

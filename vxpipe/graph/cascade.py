@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,15 +17,17 @@ from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.recency import TrackMemory
-from vxpipe.data.types import ImageType, ValueType, require_tracks
-from vxpipe.errors import Error, Location, Mismatch, show, suggest
-from vxpipe.graph.bound import as_value
+from vxpipe.data.types import ImageType, ValueType, require_tracks, type_of
+from vxpipe.data.values import snapshot
+from vxpipe.errors import Abandon, Error, Location, Mismatch, show, suggest
+from vxpipe.graph.bound import as_value, comparable
 from vxpipe.graph.calling import call_now
-from vxpipe.graph.draft import Draft, Slots
-from vxpipe.graph.op import Op, part
+from vxpipe.graph.each import MISSING, AddNode, Each, repeated_node
+from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import ClassList, Parameter
-from vxpipe.graph.program import Body, Step, needed_steps
+from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
+from vxpipe.graph.step import Scope, Span
 
 OPTIONS = {
     name: Parameter(name, annotation, default, False, doc)
@@ -36,75 +39,80 @@ OPTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The rows to run on, the source boxes to cut for them, and the tracks that have ended."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EachCrop(Each):
+    options: Mapping[str, Any]
+    """`margin` and `classes`."""
 
-    rows: Array
-    boxes: Array
-    ended: tuple[int, ...] = ()
+    def run(self, scope: Scope) -> None:
+        start, objects = perf_counter(), scope.values[self.inputs[0]]
+        if not isinstance(objects, Detections):
+            raise _no_objects(type_of(objects))
+        attached = objects._with_attribute(self.name.rpartition("/")[2], self._values(scope))
+        scope.spans.append(Span.since(start, self.name))
+        # Whatever is attached, old boxes stay old.
+        scope.write(self.outputs, [attached], bool(scope.holds(self.inputs[:1])))
+
+    def _values(self, scope: Scope) -> list[Any]:
+        """For each row."""
+        objects = scope.values[self.inputs[0]]
+        results = self._results(scope, *_choose(objects, **self.options))
+        return [results.get(row) for row in range(len(objects))]
+
+    def _results(self, scope: Scope, rows: Array, boxes: Array) -> dict[int, Any]:
+        def cut(image: Any, some: slice) -> list[Any]:
+            return [crop or MISSING for crop in cut_source_boxes(_image(image), boxes[some])]
+
+        return {
+            row: next(iter(named.values())) if named and len(named) == 1 else named
+            for row, named in zip(rows.tolist(), self._repeat(scope, len(rows), cut), strict=True)
+        }
 
 
-@part("choose")
-def choose(objects: Detections, *, margin: float, classes: ClassList | None) -> Choice:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EachTrack(EachCrop):
+    """Only the choice and the memory see frames in order; the steps run on several at once."""
+
+    @property
+    def places(self) -> list[str]:
+        return [f"{self.name}/(choice)", f"{self.name}/(results)"]
+
+    def _values(self, scope: Scope) -> list[Any]:
+        objects, (choosing, keeping) = scope.values[self.inputs[0]], self.places
+        require_tracks(objects, "each")
+        tracks = [] if objects.track_ids is None else objects.track_ids.tolist()
+        rows, boxes = _choose(objects, **self.options)
+        image = _image(scope.values[next(iter(self.pieces.values()))])
+        is_new = has_area(visible_parts(image, boxes))
+        with scope.turn.at(choosing, lambda _: TrackMemory(), comparable(self.options)) as is_done:
+            ended = is_done.advance(scope.stamp.time, scope.turn.frame)
+            for index, row in enumerate(rows):
+                is_new[index] &= tracks[row] >= 0 and not is_done.recall(tracks[row])
+            newest = [tracks[row] for row in rows[is_new]]
+            for track in (*newest, *filter(is_done.recall, tracks)):
+                is_done.see(track, True)
+
+        def undo(error: Exception) -> None:
+            """A callback comes after the whole node, when the results are kept."""
+            for track in () if isinstance(error, Abandon) else newest:
+                is_done.see(track, False)
+
+        scope.undoing.append(undo)
+        results = self._results(scope, rows[is_new], boxes[is_new])
+        with scope.turn.at(keeping, lambda _: {}) as by_track:
+            for track in ended:
+                by_track.pop(track, None)
+            by_track.update(zip(newest, results.values(), strict=True))
+            return [snapshot(by_track.get(track)) for track in tracks]
+
+
+def _choose(objects: Detections, margin: float, classes: ClassList | None) -> tuple[Array, Array]:
+    """The rows to run on, and the source boxes to cut for them."""
     is_wanted = has_area(objects.boxes)
     if classes is not None and len(objects):
         is_wanted &= np.isin(objects.class_ids, class_ids_of(classes, objects.names))
     rows = np.flatnonzero(is_wanted)
-    return Choice(rows, grown(objects.boxes[rows], margin))
-
-
-@part("attach")
-def attach(objects: Detections, choice: Choice, results: list[Any], *, name: str) -> Detections:
-    by_row = dict(zip(choice.rows.tolist(), results, strict=True))
-    return objects._with_attribute(name, [by_row.get(row) for row in range(len(objects))])
-
-
-class _ChooseNewTracks:
-    def __init__(self, *, margin: float, classes: ClassList | None) -> None:
-        self._options: dict[str, Any] = {"margin": margin, "classes": classes}
-        self._is_done: TrackMemory[bool] = TrackMemory()
-        self._newest: list[int] = []
-
-    def __call__(self, objects: Detections, image: Image, *, time: float, frame: int) -> Choice:
-        require_tracks(objects, "each")
-        ended = tuple(self._is_done.advance(time, frame))
-        wanted, tracks = choose.kernel(objects, **self._options), _tracks(objects)
-        is_new = has_area(visible_parts(image, wanted.boxes))
-        for index, row in enumerate(wanted.rows):
-            is_new[index] &= tracks[row] >= 0 and not self._is_done.recall(tracks[row])
-        self._newest = [tracks[row] for row in wanted.rows[is_new]]
-        for track in (*self._newest, *filter(self._is_done.recall, tracks)):
-            self._is_done.see(track, True)
-        return Choice(wanted.rows[is_new], wanted.boxes[is_new], ended)
-
-    def undo(self) -> None:
-        """Its frame failed, so the tracks that it chose have no results."""
-        for track in self._newest:
-            self._is_done.see(track, False)
-
-
-class _AttachByTrack:
-    def __init__(self, *, name: str) -> None:
-        self._name = name
-        self._results: dict[int, Any] = {}
-
-    def __call__(self, objects: Detections, choice: Choice, results: list[Any]) -> Detections:
-        tracks = _tracks(objects)
-        for track in choice.ended:
-            self._results.pop(track, None)
-        self._results.update(zip((tracks[row] for row in choice.rows), results, strict=True))
-        return objects._with_attribute(self._name, [self._results.get(track) for track in tracks])
-
-
-choose_new_tracks = part("choose")(_ChooseNewTracks)
-attach_by_track = part("attach")(_AttachByTrack)
-
-
-@part("each")
-def on_each(first: object, *read: object) -> list[Any]:
-    """Declares the ports of a step with a body. The runtime runs the body."""
-    raise AssertionError("a step with a body has no kernel")
+    return rows, grown(objects.boxes[rows], margin)
 
 
 def add_cascade(
@@ -114,77 +122,36 @@ def add_cascade(
     inputs: Sequence[str],
     options: Mapping[str, Any],
     location: Location | None,
-    add_node: Callable[[Mapping[str, str]], Slots],
+    add_node: AddNode,
 ) -> Slots:
-    """Add the steps of a node with `each`.
+    """Add the step of a node with `each`.
 
     Args:
         objects: The slot of the detections.
         inputs: The slots that the node reads.
-        add_node: Adds the node's own steps, reading other slots in place of some.
     """
     images = [slot for slot in inputs if draft.types[slot].kind is Image]
     images = images or [slot for slot in inputs[:1] if draft.types[slot].kind is object]
     crops = {image: f"{name}/(crop of {image})" for image in images}
     for image, crop in crops.items():
         draft.types[crop] = ImageType(cut_format(getattr(draft.types[image], "format", None)))
-    start = len(draft.steps)
-    outputs = add_node(crops)
-    steps = needed_steps(draft.take_from(start), outputs.values())
-
+    body = repeated_node(draft, objects, crops, add_node)
     settings, given = _settings(options), draft.types[objects]
     if given.kind not in (Detections, object):
-        raise Mismatch(
-            "detections, a pyramid or a list", given, "name a detect or track node", about="each"
-        )
+        raise _no_objects(given)
     if not images:
         raise _no_image()
-    refuse_state(steps)
     if settings["classes"] is not None and (names := getattr(given, "names", None)):
         class_ids_of(settings["classes"], names)
     is_once = settings.pop("once_per_track")
     if is_once:
         require_tracks(given, "each")
-
-    chooser, attacher = (choose_new_tracks, attach_by_track) if is_once else (choose, attach)
-    choice = draft.add(
-        f"{name}/(choose)",
-        chooser,
-        [objects, *images[:is_once]],
-        ValueType(Choice),
-        location,
-        settings,
+    slot, kind = f"{name}/(each)", EachTrack if is_once else EachCrop
+    draft.steps.append(
+        kind(name=name, outputs=(slot,), location=location, options=settings, **body)
     )
-    body = Body({crop: image for image, crop in crops.items()}, tuple(steps), outputs)
-    results = add_body(draft, name, choice, body, location)
-    attached = draft.add(
-        f"{name}/(attach)",
-        attacher,
-        [objects, choice, results],
-        given if given.kind is Detections else ValueType(Detections),
-        location,
-        {"name": name.rpartition("/")[2]},
-    )
-    return {"output": attached}
-
-
-def refuse_state(steps: Sequence[Step]) -> None:
-    if stateful := next((step for step in steps if step.bound.op.stateful), None):
-        raise Mismatch(
-            "a node without state, as what it runs on is no stream",
-            f"'{stateful.name.partition('/(')[0]}', which has state, `when` or `every`",
-            "move it out of what `each` repeats",
-            about="each",
-        )
-
-
-def add_body(draft: Draft, name: str, first: str, body: Body, location: Location | None) -> str:
-    """Add the step that runs `body`. Returns the slot of its list of results."""
-    own = {*body.parts, *(slot for step in body.steps for slot in step.outputs)}
-    read = [slot for step in body.steps for slot in step.inputs]
-    read += [*body.parts.values(), *body.outputs.values()]
-    outer = [first, *(slot for slot in dict.fromkeys(read) if slot not in own)]
-    return draft.add(f"{name}/(each)", on_each, outer, ValueType(list), location, body=body)
+    draft.types[slot] = given if given.kind is Detections else ValueType(Detections)
+    return {"output": slot}
 
 
 def call_on_crops(
@@ -196,7 +163,7 @@ def call_on_crops(
     """Run an op on data, one crop after another. Its results are attached under its name."""
     objects, settings = options.get("of"), _settings(options)
     if not isinstance(objects, Detections):
-        raise Mismatch("detections, a pyramid or a list", show(objects), about="each")
+        raise _no_objects(show(objects))
     if settings.pop("once_per_track"):
         raise Error("`once_per_track` keeps results from frame to frame, so it needs a graph")
     first = next(iter(inputs), None)
@@ -204,8 +171,8 @@ def call_on_crops(
         key: as_value(data, Port("", (Image,))) if key == first else data
         for key, data in inputs.items()
     }
-    choice = choose.kernel(objects, **settings)
-    cuts = {k: cut_source_boxes(v, choice.boxes) for k, v in values.items() if isinstance(v, Image)}
+    rows, boxes = _choose(objects, **settings)
+    cuts = {k: cut_source_boxes(v, boxes) for k, v in values.items() if isinstance(v, Image)}
     if not cuts:
         raise _no_image()
     results = []
@@ -213,7 +180,8 @@ def call_on_crops(
         given = values | dict(zip(cuts, (crop and crop._shared() for crop in crops), strict=True))
         result: Any = call_now(op, given, dict(arguments)) if all(crops) else None
         results.append(result._asdict() if hasattr(result, "_fields") else result)
-    return attach.kernel(objects.copy(), choice, results, name=op.name)
+    by_row = dict(zip(rows.tolist(), results, strict=True))
+    return objects.copy()._with_attribute(op.name, list(map(by_row.get, range(len(objects)))))
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -228,8 +196,15 @@ def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
         raise Error(f"each: {error.message}", error.fix) from None
 
 
-def _tracks(objects: Detections) -> list[int]:
-    return [] if objects.track_ids is None else list(objects.track_ids.tolist())
+def _image(given: Any) -> Image:
+    if not isinstance(given, Image):
+        raise Mismatch("an image to cut crops from", type_of(given), about="each")
+    return given
+
+
+def _no_objects(given: object) -> Mismatch:
+    fix = "name a detect or track node"
+    return Mismatch("detections, a pyramid or a list", given, fix, about="each")
 
 
 def _no_image() -> Mismatch:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 from vxpipe.data.image import Image
@@ -11,19 +13,30 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.calling import call_now, pack
-from vxpipe.graph.cascade import add_body, refuse_state
-from vxpipe.graph.draft import Draft, Slots
-from vxpipe.graph.op import Op, part
-from vxpipe.graph.program import Body, needed_steps
+from vxpipe.graph.each import AddNode, Each, repeated_node
+from vxpipe.graph.op import Op
+from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
+from vxpipe.graph.step import Scope, Span
 
 REPEATED = (Pyramid, list)
 
 
-@part("gather")
-def gather(results: list[Any], *, output: str | None, as_pyramid: bool) -> object:
-    values = [result if output is None else result[output] for result in results]
-    return Pyramid(values) if as_pyramid else values
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EachItem(Each):
+    kinds: tuple[type, ...]
+    """Of its outputs."""
+
+    def run(self, scope: Scope) -> None:
+        start, lengths = perf_counter(), list(map(len, scope.read(self.pieces.values())))
+        _check_lengths(lengths)
+        rows = self._repeat(scope, lengths[0], lambda whole, some: whole[some])
+        gathered = [
+            kind([row[name] for row in rows if row])
+            for kind, name in zip(self.kinds, self.results, strict=True)
+        ]
+        scope.spans.append(Span.since(start, self.name))
+        scope.write(self.outputs, gathered, scope.holds(self.inputs))
 
 
 def add_replication(
@@ -33,7 +46,7 @@ def add_replication(
     inputs: Sequence[str],
     options: Mapping[str, Any],
     location: Location | None,
-    add_node: Callable[[Mapping[str, str]], Slots],
+    add_node: AddNode,
 ) -> Slots:
     """As `add_cascade`. The pyramids and lists among the inputs go in step; others are shared."""
     items = {
@@ -44,24 +57,19 @@ def add_replication(
         draft.types[item] = (
             ImageType(whole.format) if isinstance(whole, PyramidType) else ValueType()
         )
-    start = len(draft.steps)
-    outputs = add_node(items)
-    steps = needed_steps(draft.take_from(start), outputs.values())
+    body = repeated_node(draft, leader, items, add_node)
     _check(leader in items, options)
-    refuse_state(steps)
-    check_lengths([getattr(draft.types[slot], "levels", None) for slot in items])
-
-    body = Body({item: slot for slot, item in items.items()}, tuple(steps), outputs, cuts=False)
-    results, gathered = add_body(draft, name, leader, body, location), {}
-    for output, slot in outputs.items():
-        made, first = draft.types[slot], draft.types[leader]
-        whole = ValueType(list)
+    _check_lengths([getattr(draft.types[slot], "levels", None) for slot in items])
+    first, gathered = draft.types[leader], {}
+    for output, slot in body["results"].items():
+        made, whole = draft.types[slot], ValueType(list)
         if isinstance(first, PyramidType) and isinstance(made, ImageType):
             whole = PyramidType(made.format, None, first.levels)
-        key = output if len(outputs) > 1 else None
-        params = {"output": key, "as_pyramid": whole.kind is Pyramid}
-        step = f"{name}/(gather{f' {key}' if key else ''})"
-        gathered[output] = draft.add(step, gather, [results], whole, location, params)
+        gathered[output] = f"{name}/(each {output})"
+        draft.types[gathered[output]] = whole
+    outputs = tuple(gathered.values())
+    kinds = tuple(draft.types[slot].kind for slot in outputs)
+    draft.steps.append(EachItem(name=name, outputs=outputs, location=location, kinds=kinds, **body))
     return gathered
 
 
@@ -81,7 +89,7 @@ def call_on_items(
         and (value is leader or not (key in ports and _is_matrix(value, ports[key])))
     }
     _check(any(value is leader for value in inputs.values()), each)
-    check_lengths(list(map(len, repeated.values())))
+    _check_lengths(list(map(len, repeated.values())))
     results = [
         call_now(op, {**inputs, **dict(zip(repeated, items, strict=True))}, dict(arguments))
         for items in zip(*repeated.values(), strict=True)
@@ -102,7 +110,7 @@ def _is_matrix(value: Sequence[Any], port: Port) -> bool:
     return port.kinds == (Tensor,) and all(isinstance(item, list | int | float) for item in value)
 
 
-def check_lengths(lengths: Sequence[int | None]) -> None:
+def _check_lengths(lengths: Sequence[int | None]) -> None:
     if len(known := set(lengths) - {None}) > 1:
         got = " and ".join(sorted(map(str, known)))
         raise Mismatch("pyramids and lists of one length", got, about="each")

@@ -12,16 +12,17 @@ from vxpipe.errors import Error, GraphError, Location, Problem, show, suggest
 from vxpipe.graph import marks
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, check_kind
+from vxpipe.graph.call import Call, Group, StatefulCall
 from vxpipe.graph.cascade import add_cascade
-from vxpipe.graph.delay import add_feed, add_recall, delay, loop_ends
-from vxpipe.graph.draft import UNKNOWN, Draft, Slots
-from vxpipe.graph.gating import add_gate
+from vxpipe.graph.delay import Delay, add_delay, add_feed, delay_op, loop_ends
+from vxpipe.graph.gate import add_gate
 from vxpipe.graph.graph import Graph, Node, check_on_error
 from vxpipe.graph.nesting import is_group
 from vxpipe.graph.order import running_order
-from vxpipe.graph.program import Program, Step
+from vxpipe.graph.program import UNKNOWN, Draft, Program, Slots
 from vxpipe.graph.replication import REPEATED, add_replication
 from vxpipe.graph.signature import Port
+from vxpipe.graph.step import Step
 from vxpipe.limits import NODES
 
 MAX_NESTING = 16
@@ -79,6 +80,7 @@ class _Verifier(Draft):
         super().__init__()
         self.problems: list[Problem] = []
         self.files: list[str] = []
+        self._loops: dict[str, Delay] = {}
         self._room = NODES.value
 
     def visit(self, scope: _Scope) -> Slots:
@@ -121,7 +123,7 @@ class _Verifier(Draft):
 
     def _visit_delay(self, scope: _Scope, node: Node) -> Slots:
         initial = self._source(scope, node, (loop_ends(node) or ("", ""))[1], "initial").slot
-        params, errors = validate_params(delay, node.given)
+        params, errors = validate_params(delay_op, node.given)
         for key in ("each", "when", "every"):
             if getattr(node, key):
                 errors[key] = Error(f"a delay with `initial` takes no `{key}`", "remove it")
@@ -129,15 +131,17 @@ class _Verifier(Draft):
             self._report(scope, node, error, key)
         if errors:
             return {}
-        return {
-            "output": add_recall(self, scope.prefix + node.name, initial, params, scope.where(node))
-        }
+        name, where = scope.prefix + node.name, scope.where(node)
+        self._loops[name] = add_delay(
+            self, name, initial, params["frames"], where, has_initial=True
+        )
+        return {"output": name}
 
     def _close_loop(self, scope: _Scope, node: Node, value: str | None) -> None:
         try:
             if value is None:
                 raise Error("nothing feeds this delay", "give it an `in`, or call its .feed(value)")
-            add_feed(self, scope.prefix + node.name, _resolve(scope, value), scope.where(node))
+            add_feed(self, self._loops[scope.prefix + node.name], _resolve(scope, value))
         except Error as error:
             self._report(scope, node, error, "in")
 
@@ -211,6 +215,11 @@ class _Verifier(Draft):
         try:
             if is_group(op):
                 return self._visit_group(scope, node, bound, slots)
+            if op is delay_op:
+                where = scope.where(node)
+                delay = add_delay(self, name, slots[0], params["frames"], where, has_initial=False)
+                add_feed(self, delay, slots[0])
+                return {"output": name}
             if op.composite or op.subgraph:
                 return self._expand(scope, node, bound, slots)
             types = bound.output_types(*(self.types[slot] for slot in slots))
@@ -218,7 +227,8 @@ class _Verifier(Draft):
             self._report(scope, node, error, getattr(error, "about", ""))
             types = [type_of_kind(port.kinds[0]) for port in outputs]
         declared = self._declare(name, outputs, types)
-        self.steps.append(_step(scope, node, bound, slots, declared))
+        kind = StatefulCall if op.stateful else Call
+        self.steps.append(_call(kind, scope, node, bound, slots, declared))
         return declared
 
     def _visit_group(
@@ -228,8 +238,8 @@ class _Verifier(Draft):
         assert node.graph is not None
         start, provider = len(self.steps), node.provider or scope.provider
         outputs = self.visit(_Scope(node.graph, _given(node.graph, slots), scope.prefix, provider))
-        parts = tuple(self.take_from(start))
-        self.steps.append(replace(_step(scope, node, bound, slots, outputs), parts=parts))
+        parts = self.take_from(start)
+        self.steps.append(replace(_call(Group, scope, node, bound, slots, outputs), steps=parts))
         return outputs
 
     def _connect(
@@ -292,19 +302,24 @@ def _given(graph: Graph, slots: Sequence[str]) -> dict[str, Slots]:
     return {name: {"output": slot} for name, slot in zip(graph.inputs, slots, strict=True)}
 
 
-def _step(scope: _Scope, node: Node, bound: BoundOp, inputs: tuple[str, ...], made: Slots) -> Step:
-    name, provider = scope.prefix + node.name, node.provider or scope.provider
-    left = {key: value for key, value in node.attrs.items() if str(key).startswith(marks.PREFIX)}
-    return Step(name, bound, inputs, tuple(made.values()), provider, scope.where(node), marks=left)
+def _call(
+    kind: type[Call], scope: _Scope, node: Node, bound: BoundOp, read: tuple[str, ...], made: Slots
+) -> Call:
+    return kind(
+        name=scope.prefix + node.name,
+        inputs=read,
+        outputs=tuple(made.values()),
+        location=scope.where(node),
+        bound=bound,
+        provider=node.provider or scope.provider,
+        marks={key: mark for key, mark in node.attrs.items() if str(key).startswith(marks.PREFIX)},
+    )
 
 
 def _with_policy(step: Step, on_error: str) -> Step:
     """A node inside another keeps an `on_error` of its own."""
-    body = step.body
-    if body is not None:
-        body = replace(body, steps=tuple(_with_policy(one, on_error) for one in body.steps))
-    parts = tuple(_with_policy(part, on_error) for part in step.parts)
-    return replace(step, on_error=step.on_error or on_error, body=body, parts=parts)
+    inside = step.changed(lambda one: _with_policy(one, on_error))
+    return replace(inside, on_error=step.on_error or on_error)
 
 
 def _resolve(scope: _Scope, reference: str) -> str:

@@ -41,7 +41,7 @@ _MODULES = (
     "drawing.redaction",
 )
 for _registry in (_OPS, _PARTS):
-    _registry.expect(*(f"{__name__}.{module}" for module in _MODULES), "vxpipe.graph.verify")
+    _registry.expect(*(f"{__name__}.{module}" for module in _MODULES), "vxpipe.graph.delay")
 
 
 class _UnknownOp(_errors.Error, AttributeError):

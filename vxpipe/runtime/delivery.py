@@ -9,7 +9,7 @@ from functools import partial
 from time import perf_counter
 
 from vxpipe.errors import InputError
-from vxpipe.graph.program import Step
+from vxpipe.graph.step import Span, Step
 from vxpipe.media.frame import DamagedInput
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sinks.sink import Run, Sink
@@ -17,7 +17,7 @@ from vxpipe.runtime.flow import Ended, Flow
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.plan import Computed
 from vxpipe.runtime.result import Report
-from vxpipe.runtime.trace import Span, Trace
+from vxpipe.runtime.trace import Trace
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def deliver(
     on_frame: Callable[[], None],
     trace: Trace | None,
 ) -> Report:
-    node_seconds = dict.fromkeys((step.name for step in steps), 0.0)
+    node_seconds = {one.name: 0.0 for step in steps for one in step.walk() if not one.period}
     failures, start = [], perf_counter()
     run = Run([stream.leader for stream in job.streams], job.protected, flow.stopping)
     with ExitStack() as stack:
@@ -59,7 +59,8 @@ def deliver(
                 if trace is not None:
                     around = filter(None, [event.reading, Span.since(writing, "(write)")])
                     trace.add(event.stamp, [*event.spans, *around])
-                on_frame()
+                if event.stamp.emitted is None:
+                    on_frame()
         except (KeyboardInterrupt, SystemExit):
             flow.stopping.set()
             raise

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import logging
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from time import perf_counter
 from typing import NamedTuple
 
-from vxpipe.errors import Abandon, Error, NodeError, Problem
-from vxpipe.graph.program import Step
+from vxpipe.errors import Error, NodeError, Problem
+from vxpipe.graph.step import Step
 from vxpipe.media.sinks.writer import Stamp
 
 _LOG_SECONDS = 60
@@ -38,29 +36,11 @@ class SkipLog:
             _log.warning("%s; such frames are skipped, and counted", skip.message)
 
 
-@contextmanager
-def blaming(step: Step, stamp: Stamp, culprit: str = "") -> Iterator[None]:
-    """`culprit` names a callback that runs after the step. Only that may abandon the frame."""
-    try:
-        yield
-    except Exception as error:
-        if culprit and isinstance(error, Abandon):
-            raise
-        raise failure(error, step, stamp, culprit) from error
-
-
-def failure(error: Exception, step: Step, stamp: Stamp, culprit: str = "") -> NodeError:
-    who = culprit or f"node '{step.name}'"
-    subject = f"{who} failed on frame {stamp.frame} of {stamp.source}"
+def failure(error: Exception, step: Step, stamp: Stamp) -> NodeError:
+    subject = f"{step.subject} failed on frame {stamp.frame} of {stamp.source}"
     made = NodeError(str(Problem(_explain(error), "", step.location, subject)), _fix(error))
-    made._node, made._on_error = step.name, "stop" if culprit else _on_error(step)
+    made._node, made._on_error = step.name, step.policy
     return made
-
-
-def _on_error(step: Step) -> str | None:
-    """A merged model cannot say which of its nodes failed, so any of them may let it pass."""
-    said = {part.on_error for part in step.parts or [step]}
-    return "skip" if "skip" in said else "stop" if "stop" in said else None
 
 
 def _explain(error: Exception) -> str:

@@ -13,17 +13,17 @@ from time import perf_counter
 
 from vxpipe.errors import Abandon, Error, InputError, NodeError
 from vxpipe.forks import never_free_in_children
+from vxpipe.graph.state import Turn
+from vxpipe.graph.step import Span
 from vxpipe.media.frame import Link
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.monitoring.meters import Counts, Meter, StreamMeter
+from vxpipe.runtime.course import Course
 from vxpipe.runtime.failures import Skip, SkipLog
-from vxpipe.runtime.hangs import close_nodes, leave_hung_nodes
 from vxpipe.runtime.opencv_threads import opencv_on_one_thread
 from vxpipe.runtime.plan import Computed, Plan
 from vxpipe.runtime.scheduler import Scheduler, Work, is_own_thread
-from vxpipe.runtime.state import StreamState, Turn
 from vxpipe.runtime.streams import Moment, Stream
-from vxpipe.runtime.trace import Span
 
 _MAX_FRAMES_PER_WORKER = 4
 
@@ -37,17 +37,13 @@ class Ended:
     skipped: int = 0
 
 
-@dataclass(eq=False)
-class _Course:
-    """One stream, while it runs."""
-
-    index: int
-    state: StreamState
-    meter: StreamMeter
-    computing: dict[Turn, Stamp] = field(default_factory=dict)
+class _Course(Course):
+    def __init__(self, flow: Flow, index: int, meter: StreamMeter) -> None:
+        super().__init__(flow.workers, flow.stopping)
+        self.index, self.meter = index, meter
 
 
-_Outcome = tuple[_Course, Computed | Ended | Skip | None]
+_Outcome = tuple[_Course, Sequence[Computed | Ended | Skip | None]]
 """None is for a frame that was abandoned."""
 
 
@@ -77,15 +73,15 @@ class Flow:
         self._skips = SkipLog()
         self._process = os.getpid()
         never_free_in_children(self)
-        self._workers = threading.Semaphore(workers)
+        self.workers = threading.Semaphore(workers)
         # Made now, so that no camera's first frames wait for a model to load.
         kinds = {stream.variant: stream for stream in streams}.values()
-        stride = max((current_plan(stream).stride for stream in kinds), default=1)
+        period = max([1, *(current_plan(stream).period for stream in kinds)])
         lanes = [[pair] for pair in enumerate(streams) if pair[1].is_concurrent]
         lanes += filter(None, [[pair for pair in enumerate(streams) if not pair[1].is_concurrent]])
         # A frame that `every` skips waits for the result that it holds. Spare threads do that
         # waiting, so that the workers can go on to the next frames that have real work.
-        threads = workers * min(stride, _MAX_FRAMES_PER_WORKER)
+        threads = workers * min(period, _MAX_FRAMES_PER_WORKER)
         self._scheduler = Scheduler([*map(self._work, lanes)], threads, self.stopping, max_frames)
 
     def __iter__(self) -> Iterator[Computed | Ended]:
@@ -93,18 +89,20 @@ class Flow:
         atexit.register(self.close)  # for an iterator that is still held when the program ends
         if self._has_several_workers:
             self._cleanup.enter_context(opencv_on_one_thread())
-        for course, outcome in self._scheduler.results():
-            if isinstance(outcome, Computed):
-                course.meter.count(outcome.spans, outcome.arrived)
-                yield outcome
-            elif isinstance(outcome, Ended):
-                self._finish(course, self.stopping)
-                yield replace(outcome, skipped=course.meter.counts.skipped)
-            elif isinstance(outcome, Skip):
-                course.meter.count_skipped(outcome.node)
-                self._skips.note(outcome)
-            else:
-                course.meter.count_abandoned()
+        for course, outcomes in self._scheduler.results():
+            for outcome in outcomes:
+                if isinstance(outcome, Computed):
+                    if outcome.stamp.emitted is None:
+                        course.meter.count(outcome.spans, outcome.arrived)
+                    yield outcome
+                elif isinstance(outcome, Ended):
+                    self._finish(course, may_give_up=True)
+                    yield replace(outcome, skipped=course.meter.counts.skipped)
+                elif isinstance(outcome, Skip):
+                    course.meter.count_skipped(outcome.node)
+                    self._skips.note(outcome)
+                else:
+                    course.meter.count_abandoned()
             if os.getpid() != self._process:
                 raise Error("this stream is the parent process's", "start one after the fork")
 
@@ -116,24 +114,24 @@ class Flow:
         self._scheduler.close()
         with self._cleanup.pop_all() as stack:
             for course in list(self._courses):
-                stack.callback(self._finish, course, self.stopping if is_hurried else None)
+                stack.callback(self._finish, course, may_give_up=is_hurried)
 
-    def _finish(self, course: _Course, stopping: threading.Event | None) -> None:
+    def _finish(self, course: _Course, *, may_give_up: bool) -> None:
         try:
             self._courses.remove(course)
         except KeyError:  # closed from another thread
             return
         self.counts += course.meter.end()
         if not is_own_thread():
-            leave_hung_nodes(course.state, dict(course.computing))
-        close_nodes(course.state, stopping)
+            course.leave_hung_nodes()
+        course.close(may_give_up=may_give_up)
 
     def _work(self, streams: Sequence[tuple[int, Stream]]) -> Generator[Work[_Outcome]]:
         kept = 0
         for index, stream in streams:
             link, failure = Link(self.stopping, stream.leader.may_drop), None
             meter = self._meter.begin(stream.leader.name, link)
-            course = _Course(index, StreamState(self._workers), meter)
+            course = _Course(self, index, meter)
             self._courses.add(course)
             try:
                 with closing(stream.moments(link, meter.count_dropped)) as moments:
@@ -145,7 +143,7 @@ class Flow:
                         stamp = Stamp(*place, clock=clock, stream=index)
                         may_drop = link.may_drop and bool(clock or stream.leader.intake.overload)
                         plan = self._current_plan(stream)
-                        yield _FrameWork(self, course, plan, moment, stamp, reading, may_drop)
+                        yield _FrameWork(course, plan, moment, stamp, reading, may_drop)
                         start, kept = perf_counter(), kept + (not may_drop)
                         if kept == self._max_frames:  # so that nothing more is read
                             return
@@ -154,12 +152,11 @@ class Flow:
                             start = perf_counter()
             except InputError as error:
                 failure = error.with_traceback(None)  # which would keep a decoder alive
-            yield _EndWork((course, Ended(index, failure)))
+            yield _EndWork(course, self._current_plan(stream), Ended(index, failure))
 
 
 @dataclass(eq=False)
 class _FrameWork:
-    flow: Flow
     course: _Course
     plan: Plan
     moment: Moment
@@ -169,43 +166,51 @@ class _FrameWork:
     is_frame: bool = field(default=True, init=False)
 
     def begin(self) -> Callable[[], _Outcome]:
-        return partial(self._compute, self.course.state.next_turn(self.plan.stateful))
+        return partial(self._compute, self.course.state.next_turn(self.plan.places))
 
     def drop(self) -> None:
         self.course.meter.count_dropped()
 
     def is_held_up(self) -> bool:
-        return len(self.course.state.waiting) >= self.plan.stride
+        return len(self.course.state.waiting) >= max(1, self.plan.period)
 
     def _compute(self, turn: Turn) -> _Outcome:
         arrival = self.moment.lead.arrival
         arrived = arrival.counter if arrival else self.reading.start + self.reading.seconds
-        with self.flow._workers:
-            self.course.computing[turn] = self.stamp
-            try:
-                done = self.plan.run(self.moment.read, self.stamp, turn, self.flow.stopping)
-            except Abandon:
-                return self.course, None
-            except NodeError as error:
-                if not self.plan.skips(error):
-                    raise
-                return self.course, Skip(error._node, error.message)
-            finally:
-                del self.course.computing[turn]
-        return self.course, replace(done, reading=self.reading, arrived=arrived)
+        try:
+            done = self.course.compute(self.plan, self.moment.read, self.stamp, turn)
+        except Abandon:
+            return self.course, [None]
+        except NodeError as error:
+            return self.course, [_skip(self.plan, error)]
+        return self.course, [replace(done, reading=self.reading, arrived=arrived)]
 
 
 @dataclass(eq=False)
 class _EndWork:
-    outcome: _Outcome
+    course: _Course
+    plan: Plan
+    ended: Ended
     is_frame: bool = False
     may_drop: bool = False
 
     def begin(self) -> Callable[[], _Outcome]:
-        return lambda: self.outcome
+        return self._flush
 
     def drop(self) -> None:
         raise AssertionError("the end of a stream is never dropped")
 
     def is_held_up(self) -> bool:
         return False
+
+    def _flush(self) -> _Outcome:
+        try:
+            return self.course, [*self.course.flush(self.plan), self.ended]
+        except NodeError as error:
+            return self.course, [_skip(self.plan, error), self.ended]
+
+
+def _skip(plan: Plan, error: NodeError) -> Skip:
+    if not plan.skips(error):
+        raise error
+    return Skip(error._node, error.message)

@@ -14,7 +14,7 @@ from vxpipe.data.formats import FORMATS, luma_or_pixels
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Group
 from vxpipe.ops.pointwise.formulas import evaluate
 from vxpipe.ops.pointwise.loops import Loop
 from vxpipe.ops.pointwise.machine_code import compiled
@@ -28,7 +28,7 @@ _REMEMBERED = 32
 
 
 class FusedLoop:
-    def __init__(self, group: Step) -> None:
+    def __init__(self, group: Group) -> None:
         self._group = group
         behind = origins(group)
         self._origins = [

@@ -7,10 +7,10 @@ from typing import Any
 
 from vxpipe.data.types import ValueType
 from vxpipe.errors import Error
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Group
 
 
-def types_inside(group: Step, inputs: Sequence[ValueType]) -> dict[str, Any] | None:
+def types_inside(group: Group, inputs: Sequence[ValueType]) -> dict[str, Any] | None:
     """The type of each slot; None if a part refuses its inputs, and so must run to say why."""
     types = dict(zip(group.inputs, inputs, strict=True))
     try:
@@ -22,7 +22,7 @@ def types_inside(group: Step, inputs: Sequence[ValueType]) -> dict[str, Any] | N
     return types
 
 
-def origins(group: Step) -> Mapping[str, Sequence[str]]:
+def origins(group: Group) -> Mapping[str, Sequence[str]]:
     """For each slot, the inputs and constants that it comes from, those of first ports first."""
     found = {slot: [slot] for slot in group.inputs}
     for part in group.parts:

@@ -22,7 +22,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error, ModelError
 from vxpipe.graph import marks
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Call, Group
 from vxpipe.inference.batching import in_batches, padded_to_a_bucket
 from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider
@@ -72,7 +72,7 @@ _Answers: TypeAlias = Sequence[Mapping[str, Array]]
 class MergedModel:
     def __init__(
         self,
-        group: Step,
+        group: Group,
         provider: Provider,
         open: Callable[[KnownShapes], Session],
         gather: Callable[[Sequence[_Call], Callable[[Sequence[_Call]], _Answers]], _Answers] | None,
@@ -181,7 +181,7 @@ class MergedModel:
                 tables |= {f"part{index} {name}": table for name, table in made.items()}
         return tables
 
-    def _images(self, part: Step, inputs: Sequence[Any]) -> list[Image]:
+    def _images(self, part: Call, inputs: Sequence[Any]) -> list[Image]:
         """Those that a part's image was made from. Lowered image ops keep their grid."""
         by_slot = dict(zip(self._group.inputs, inputs, strict=True))
         found = (by_slot.get(slot) for slot in self._origins[part.inputs[0]])

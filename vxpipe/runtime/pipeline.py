@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 import os
 import threading
-import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, aclosing, closing
+from contextlib import aclosing, closing
 from functools import partial
 from numbers import Real
-from time import perf_counter
 from typing import Any, Self, TypeAlias
 
 from vxpipe.data.image import Image
@@ -19,31 +17,23 @@ from vxpipe.data.values import owned, snapshot
 from vxpipe.errors import Error, InputError, Mismatch, show
 from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
-from vxpipe.graph.outline import outline
 from vxpipe.graph.program import Program
 from vxpipe.graph.signature import Port
-from vxpipe.inference.cores import usable_cores
 from vxpipe.media.feeding import read_value
-from vxpipe.media.frame import DEFAULT_RATE
-from vxpipe.media.sinks.screens import PreviewSink
-from vxpipe.media.sinks.writer import Stamp
-from vxpipe.monitoring.meters import Meter
 from vxpipe.monitoring.stats import Stats
 from vxpipe.runtime.compilation import Compiler, as_written
-from vxpipe.runtime.delivery import deliver, report_failure
-from vxpipe.runtime.flow import Ended, Flow
-from vxpipe.runtime.job import Job, open_streams, plan_job, with_sinks
+from vxpipe.runtime.delivery import report_failure
+from vxpipe.runtime.engine import Engine
+from vxpipe.runtime.flow import Ended
+from vxpipe.runtime.job import open_streams, plan_job, with_sinks
 from vxpipe.runtime.plan import Computed
 from vxpipe.runtime.planner import Planner
 from vxpipe.runtime.result import Report, Result
-from vxpipe.runtime.state import StreamState
-from vxpipe.runtime.streams import Stream, given_sources
-from vxpipe.runtime.trace import Trace
+from vxpipe.runtime.streams import given_sources
 
 SinkName: TypeAlias = str | os.PathLike[str]
 
 MAX_WORKERS = 256
-_MAX_DEFAULT_WORKERS = 8
 
 
 class Pipeline:
@@ -57,19 +47,14 @@ class Pipeline:
         compiler: Compiler = as_written,
     ) -> None:
         settings = graph._runtime
-        self._workers = check_count(
-            "workers", settings.get("workers") if workers is None else workers, MAX_WORKERS
-        )
-        provider = provider or settings.get("provider") or "auto"
-        self._planner = Planner(graph._copy(), compiler, provider)
-        self._providers = self._planner.sessions.providers(
+        workers = settings.get("workers") if workers is None else workers
+        workers = check_count("workers", workers, MAX_WORKERS)
+        planner = Planner(graph._copy(), compiler, provider or settings.get("provider") or "auto")
+        self._engine = Engine(planner, workers)
+        self._providers = planner.sessions.providers(
             self._program.steps_for(self._program.outputs.values())
         )
         self._kinds = {name: declared.kind or Image for name, declared in graph.inputs.items()}
-        self._meter = Meter()
-        self._call_states: dict[str | None, StreamState] = {}
-        self._flows: weakref.WeakSet[Flow] = weakref.WeakSet()
-        self._is_closed = False
 
     @property
     def graph(self) -> Graph:
@@ -97,8 +82,6 @@ class Pipeline:
             stream: Each stream has its own frame count and its own state.
             time: Seconds from the stream's start. By default frames are 1/30 s apart.
         """
-        self._refuse_if_closed()
-        called = perf_counter()
         given: dict[int | str, Any] = dict([*enumerate(inputs), *named.items()])
         try:
             pairs = assign_ports([Port(name) for name in self._kinds], given)
@@ -110,29 +93,20 @@ class Pipeline:
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise Mismatch("seconds", show(time), about="time")
         values = {port.name: read_value(data, self._kinds[port.name]) for port, data in pairs}
-        plan = self._planner.plan(self._program.outputs, workers=1)
-        if plan.stateful:  # an op may keep this frame, and the caller refill its buffer
-            values = {name: snapshot(value) for name, value in values.items()}
-        state = self._call_states.get(stream) or self._call_states.setdefault(stream, StreamState())
         source = _default_name([data for _, data in pairs]) if stream is None else stream
-        turn = state.next_turn(plan.stateful)
-        stamp = Stamp(
-            source, turn.frame, turn.frame / DEFAULT_RATE if time is None else float(time)
-        )
-        computed = plan.run(lambda: values, stamp, turn)
-        self._meter.count_call(stream or "default", computed.spans, called)
-        return _result(computed)
+        seconds = None if time is None else float(time)
+        return _result(self._engine.call(values, stream, source, seconds))
 
     def set(self, changes: Mapping[str, Any] | None = None, /, **params: Any) -> None:
         """Change parameters from the next frame that starts on, in running streams too.
 
-        Models stay loaded, and nodes keep their state unless their own parameters change. If the
-        result would be wrong, it raises `vx.GraphError` and nothing changes.
+        Nodes keep their state, and models stay loaded unless they are replaced. If the result
+        would be wrong, it raises `vx.GraphError` and nothing changes.
 
         Args:
             changes: By the name of one of the file's params, or by `node.parameter`.
         """
-        self._planner.change({**(changes or {}), **params})
+        self._engine.planner.change({**(changes or {}), **params})
 
     def on(self, node: str, callback: Callable[[Result], object]) -> None:
         """Call `callback` whenever a node has run, with its outputs by name, read-only.
@@ -143,16 +117,15 @@ class Pipeline:
         self._graph._require_node(node)
         if not callable(callback):
             raise Mismatch("a function", show(callback), about="callback")
-        self._planner.watch(node, callback)
+        self._engine.planner.watch(node, callback)
 
     def stats(self) -> Stats:
         """Frames, drops, rates and times so far. Any thread may ask, at any time."""
-        return self._meter.stats()
+        return self._engine.meter.stats()
 
-    def reset(self, stream: str | None = None) -> None:
-        """Forget the state and frame count of a stream that was fed by calls."""
-        if state := self._call_states.pop(stream, None):
-            state.close()
+    def reset(self, stream: str | None = None) -> list[Result]:
+        """End a stream that was fed by calls, and return what its nodes emit at that end."""
+        return list(map(_result, self._engine.end(stream)))
 
     def stream(self, source: Any = None, *, max_frames: int | None = None) -> Generator[Result]:
         """Yield results in order, with several frames in flight. Sinks are not written.
@@ -197,18 +170,12 @@ class Pipeline:
         if outputs is not None:
             graph = with_sinks(graph, {name: _uris(sinks) for name, sinks in outputs.items()})
         sources = given_sources(source, self._kinds)
-        return self._run(plan_job(graph, sources, max_frames=check_count("max_frames", max_frames)))
+        limit = check_count("max_frames", max_frames)
+        return self._engine.run(plan_job(graph, sources, max_frames=limit))
 
     def close(self) -> None:
         """Stop whatever is running, close stateful nodes, and free the models."""
-        self._is_closed = True
-        with ExitStack() as stack:
-            stack.callback(self._planner.close)
-            for state in self._call_states.values():
-                stack.callback(state.close)
-            for flow in list(self._flows):
-                stack.callback(flow.close)
-            self._call_states = {}
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self
@@ -221,7 +188,7 @@ class Pipeline:
     ) -> Generator[Result]:
         streams = open_streams(self._graph, given_sources(source, self._kinds))
         limit = check_count("max_frames", max_frames)
-        flow = self._flow(self._program.outputs, streams, limit, stopping)
+        flow = self._engine.flow(self._program.outputs, streams, limit, stopping)
 
         def results() -> Generator[Result]:
             with closing(flow):
@@ -230,63 +197,17 @@ class Pipeline:
                         yield _result(event)
                     elif event.error is not None:
                         report_failure(event.error, len(streams) == 1)
-            self._refuse_if_closed()
+            self._engine.refuse_if_closed()
 
         return results()
 
-    def _run(
-        self,
-        job: Job,
-        on_frame: Callable[[], None] = lambda: None,
-        stopping: threading.Event | None = None,
-        trace: Trace | None = None,
-    ) -> Report:
-        flow = self._flow(job.program.outputs, job.streams, job.max_frames, stopping)
-        steps = self._program.steps_for(job.program.outputs.values())
-        self._meter.watch(job.sinks)
-        with ExitStack() as stack:
-            if job.access is not None:
-                from vxpipe.monitoring.server import Server
-
-                preview = next((one for one in job.sinks if isinstance(one, PreviewSink)), None)
-                graph = list(outline(job.graph, job.program, {}))
-                stack.enter_context(closing(Server(job.access, self.stats, graph, preview)))
-            providers = self._planner.sessions.providers(steps)
-            report = deliver(flow, job, steps, providers, on_frame, trace)
-        self._refuse_if_closed()
-        return report
-
-    def _flow(
-        self,
-        outputs: Mapping[str, str],
-        streams: Sequence[Stream],
-        max_frames: int | None,
-        stopping: threading.Event | None,
-    ) -> Flow:
-        self._refuse_if_closed()
-        # A lone camera gains more from a quick answer than from frames that overlap.
-        is_lone = len(streams) == 1 and streams[0].leader.may_drop
-        workers = self._workers or (1 if is_lone else default_workers())
-        current_plan = partial(self._planner.plan, outputs, workers)
-        flow = Flow(current_plan, streams, workers, self._meter, max_frames, stopping)
-        self._flows.add(flow)
-        return flow
-
     @property
     def _graph(self) -> Graph:
-        return self._planner.compilation.graph
+        return self._engine.planner.compilation.graph
 
     @property
     def _program(self) -> Program:
-        return self._planner.compilation.program
-
-    def _refuse_if_closed(self) -> None:
-        if self._is_closed:
-            raise Error("the pipeline is closed", "use it inside its `with` block")
-
-
-def default_workers() -> int:
-    return min(usable_cores(), _MAX_DEFAULT_WORKERS)
+        return self._engine.planner.compilation.program
 
 
 def check_count(name: str, count: Any, most: float = math.inf) -> int | None:

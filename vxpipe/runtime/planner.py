@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from vxpipe.errors import Error
 from vxpipe.graph.bound import comparable
@@ -15,10 +15,14 @@ from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.provider import parse_provider
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.compilation import Compilation, Compiler
-from vxpipe.runtime.plan import Plan, Watch
+from vxpipe.runtime.plan import Callback, Plan
 from vxpipe.runtime.result import Result
 from vxpipe.runtime.sessions import Sessions
 from vxpipe.runtime.streams import Stream
+
+_PlanKey: TypeAlias = tuple[int, str, tuple[tuple[str, str], ...]]
+"""The workers, the streams' variant, and the slot of each output."""
+_Variants: TypeAlias = dict[str, tuple[Mapping[str, Any], Compilation]]
 
 
 class Planner:
@@ -29,17 +33,18 @@ class Planner:
         self.provider = provider
         self.compilation = Compilation(graph, compiler)
         self.sessions = Sessions(parse_provider(provider))
-        self._variants: dict[str, tuple[Mapping[str, Any], Compilation]] = {}
-        self._plans: dict[tuple[object, ...], Plan] = {}
-        self._watches: list[Watch] = []
+        self._variants: _Variants = {}
+        self._plans: dict[_PlanKey, Plan] = {}
+        self._callbacks: list[Callback] = []
         self._changing = threading.RLock()
 
     def plan(self, outputs: Mapping[str, str], workers: int, stream: Stream | None = None) -> Plan:
-        key = workers, stream.variant if stream else "", *outputs.items()
+        key = workers, stream.variant if stream else "", tuple(outputs.items())
         with self._changing:
             if key not in self._plans:
-                compilation = self._variant(stream.params if stream else {})
-                self._plans[key] = self._new_plan(compilation, outputs, workers)
+                self._plans[key] = self._new_plan(
+                    self._variant(stream.params if stream else {}), key
+                )
             return self._plans[key]
 
     def change(self, changes: Mapping[str, Any]) -> None:
@@ -49,17 +54,35 @@ class Planner:
                 key: (params, self._compiled(changed.graph, params))
                 for key, (params, _) in self._variants.items()
             }
-            self.compilation, self._variants, self._plans = changed, variants, {}
+            self._replan(changed, variants)
 
-    def watch(self, node: str, callback: Callable[[Result], object]) -> None:
+    def watch(self, node: str, function: Callable[[Result], object]) -> None:
         with self._changing:
             values = self.compilation.program.values.items()
             slots = {name: slot for name, slot in values if node_name(name) == node}
-            self._watches, self._plans = [*self._watches, Watch(node, callback, slots)], {}
+            self._callbacks.append(
+                Callback(
+                    name=node,
+                    inputs=tuple(slots.values()),
+                    outputs=(),
+                    location=None,
+                    on_error="stop",
+                    function=function,
+                    names=tuple(slots),
+                )
+            )
+            self._replan(self.compilation, self._variants)
 
     def close(self) -> None:
         self._plans = {}
-        self.sessions.close()
+
+    def _replan(self, compilation: Compilation, variants: _Variants) -> None:
+        """Now, while the old plans still hold the sessions. Those that no plan needs then go."""
+        self._plans = {
+            key: self._new_plan(variants[key[1]][1] if key[1] else compilation, key)
+            for key in self._plans
+        }
+        self.compilation, self._variants = compilation, variants
 
     def _variant(self, params: Mapping[str, Any]) -> Compilation:
         if not params:
@@ -77,17 +100,19 @@ class Planner:
             )
         return changed
 
-    def _new_plan(self, compilation: Compilation, outputs: Mapping[str, str], workers: int) -> Plan:
-        watched = [slot for watch in self._watches for slot in watch.slots.values()]
-        wanted = [*outputs.values(), *watched]
+    def _new_plan(self, compilation: Compilation, key: _PlanKey) -> Plan:
+        workers, outputs = key[0], dict(key[2])
+        wanted = [*outputs.values(), *(slot for one in self._callbacks for slot in one.inputs)]
         program = compilation.program_for(wanted, self.provider)
-
-        def moved(slots: Mapping[str, str]) -> dict[str, str]:
-            return {name: program.outputs[slot] for name, slot in slots.items()}
-
         steps = program.steps_for(program.outputs[slot] for slot in wanted)
         settings = compilation.graph._runtime
         threads = settings.get("threads") or max(1, usable_cores() // workers)
-        attached = self.sessions.attach(steps, program.types, threads, workers)
-        watches = [replace(watch, slots=moved(watch.slots)) for watch in self._watches]
-        return Plan(attached, moved(outputs), watches, settings.get("on_error") or "stop")
+        return Plan(
+            self.sessions.attach(steps, program.types, threads, workers),
+            {name: program.outputs[slot] for name, slot in outputs.items()},
+            [
+                replace(one, inputs=tuple(program.outputs[slot] for slot in one.inputs))
+                for one in self._callbacks
+            ],
+            settings.get("on_error") or "stop",
+        )

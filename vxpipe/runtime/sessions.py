@@ -5,13 +5,16 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from vxpipe.graph import marks
 from vxpipe.graph.bound import BoundOp
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Call, Group
+from vxpipe.graph.each import Each
+from vxpipe.graph.step import Step
 from vxpipe.inference.batching import Batcher
 from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider, parse_provider
@@ -35,15 +38,18 @@ class _Use:
 
 
 class Sessions:
-    """One pipeline's sessions. Nodes that use a model in the same way share one."""
+    """One pipeline's sessions. Nodes that use a model in the same way share one.
+
+    A session lasts for as long as a plan uses it.
+    """
 
     def __init__(self, default: Provider) -> None:
         self._default = default
         self._resolved: dict[Provider, Provider] = {}
-        self.open: dict[tuple[Any, ...], Session] = {}
+        self.open: WeakValueDictionary[tuple[Any, ...], Session] = WeakValueDictionary()
         self.profiles: Path | None = None
         """A folder, to have the sessions that are opened from now on record what they run."""
-        self._batchers: dict[tuple[Any, ...], Batcher[Any, Any]] = {}
+        self._batchers: WeakValueDictionary[Any, Batcher[Any, Any]] = WeakValueDictionary()
         self._lock = threading.RLock()
         if default.name != "auto":  # whoever names a provider wants to know if it does not work
             self._resolve(default)
@@ -52,7 +58,7 @@ class Sessions:
         """The providers that `steps` run models on. Raises if one does not work."""
         return tuple({str(self.provider(step)): None for step in model_steps(steps)})
 
-    def provider(self, step: Step) -> Provider:
+    def provider(self, step: Call) -> Provider:
         return self._resolve(parse_provider(step.provider) if step.provider else self._default)
 
     def attach(
@@ -63,17 +69,13 @@ class Sessions:
             self._attach(step, _Use(types, threads, workers, frozenset(read))) for step in steps
         ]
 
-    def close(self) -> None:
-        self.open.clear()
-
     def _attach(self, step: Step, use: _Use) -> Step:
-        if step.body is not None:
-            steps = tuple(self._attach(s, replace(use, has_crops=True)) for s in step.body.steps)
-            return replace(step, body=replace(step.body, steps=steps))
-        if step.parts:
+        if isinstance(step, Group):
             shortcut, is_usable = self._shortcut(step, use)
-            parts = tuple(self._attach(s, replace(use, is_spare=is_usable)) for s in step.parts)
-            return replace(step, parts=parts, shortcut=shortcut)
+            step, use = replace(step, shortcut=shortcut), replace(use, is_spare=is_usable)
+        if step.steps or not isinstance(step, Call):
+            use = replace(use, has_crops=use.has_crops or isinstance(step, Each))
+            return step.changed(lambda inner: self._attach(inner, use))
         runners = {name: self._runner(step, one, use) for name, one in step_runners(step).items()}
         if not runners:
             return step
@@ -82,7 +84,7 @@ class Sessions:
             step, bound=BoundOp(old.op, {**old.params, **runners}, old.inputs, old.outputs)
         )
 
-    def _shortcut(self, group: Step, use: _Use) -> tuple[Any, bool]:
+    def _shortcut(self, group: Group, use: _Use) -> tuple[Any, bool]:
         # Imported here, as most graphs have no groups.
         if group.bound.op.name == "fused":
             from vxpipe.runtime.fused import FusedLoop
@@ -93,16 +95,16 @@ class Sessions:
         provider = self.provider(next(model_steps(group.parts)))
         key = Path(group.marks[marks.LOWERED]["file"]), provider, use.threads
         gather = self._gather(provider, (key, group.name), use)
-        merged = MergedModel(group, provider, partial(self._session, None, *key), gather)
+        merged = MergedModel(group, provider, cache(partial(self._session, None, *key)), gather)
         return merged, merged.load()
 
-    def _runner(self, step: Step, runner: Runner, use: _Use) -> Runner:
+    def _runner(self, step: Call, runner: Runner, use: _Use) -> Runner:
         provider, shapes = self.provider(step), KnownShapes()
         if provider.fixes_shapes and not use.has_crops:  # whose number varies from frame to frame
             shapes = runner.known_shapes([use.types[slot] for slot in step.inputs])
         path = Path(step.marks.get(marks.LOWERED, {}).get("file") or runner.model.path)
         key = runner.model, path, provider, use.threads, shapes
-        session = partial(self._session, *key)
+        session = cache(partial(self._session, *key))
         if not use.is_spare:
             session()
         is_pinned = provider.fixes_shapes and not (runner.fixed_batch or use.has_crops)
@@ -127,9 +129,9 @@ class Sessions:
         if session := self.open.get(key):  # without waiting for another model to load
             return session
         with self._lock:
-            if key not in self.open:
-                self.open[key] = Session(path, provider, threads, shapes, self.profiles)
-            return self.open[key]
+            session = self.open.get(key) or Session(path, provider, threads, shapes, self.profiles)
+            self.open[key] = session
+            return session
 
     def _resolve(self, wanted: Provider) -> Provider:
         with self._lock:
@@ -138,9 +140,10 @@ class Sessions:
             return self._resolved[wanted]
 
 
-def step_runners(step: Step) -> dict[str, Runner]:
+def step_runners(step: Call) -> dict[str, Runner]:
     return {name: value for name, value in step.bound.params.items() if isinstance(value, Runner)}
 
 
-def model_steps(steps: Iterable[Step]) -> Iterator[Step]:
-    return (kernel for step in steps for kernel in step.kernels if step_runners(kernel))
+def model_steps(steps: Iterable[Step]) -> Iterator[Call]:
+    within = (one for step in steps for one in step.walk())
+    return (step for step in within if isinstance(step, Call) and step_runners(step))

@@ -4,24 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import threading
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
 
 from vxpipe.errors import OutputError
+from vxpipe.graph.step import Span
 from vxpipe.media.sinks.writer import Stamp
-
-
-class Span(NamedTuple):
-    name: str
-    start: float
-    seconds: float
-    thread: threading.Thread
-
-    @classmethod
-    def since(cls, start: float, name: str) -> Span:
-        return cls(name, start, perf_counter() - start, threading.current_thread())
 
 
 class Trace:

@@ -12,7 +12,7 @@ from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.model import open_model
 from vxpipe.inference.provider import PROVIDER_IDS, Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider, try_provider
-from vxpipe.runtime.pipeline import default_workers
+from vxpipe.runtime.engine import default_workers
 from vxpipe.tuning.agreement import agreement
 from vxpipe.tuning.quantising import quantise
 from vxpipe.tuning.trials import Bench, Settings

@@ -126,7 +126,7 @@ class Bench:
 
         with compile(self._graph(plain)) as pipe:
             results = pipe.stream(self._clip, max_frames=self._frames)
-            for (model, *_), session in pipe._planner.sessions.open.items():
+            for (model, *_), session in pipe._engine.planner.sessions.open.items():
                 session.run = recording(model.path, session.run)  # type: ignore[method-assign]
             for _ in results:
                 pass

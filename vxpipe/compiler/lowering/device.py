@@ -15,7 +15,7 @@ from vxpipe.compiler.lowering.tensors import Sampling
 from vxpipe.compiler.lowering.values import Fields, Numbers, Picture, Rows
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Call
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.tasks.families.decoding import BEST_ROWS
 from vxpipe.ops.tasks.families.family import Family
@@ -34,7 +34,7 @@ class DeviceLowering(Lowering):
         self._steps = 0
         self.takes_batches = True
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Call) -> None:
         super().add(step)
         self._steps += 1
 
@@ -53,7 +53,7 @@ class DeviceLowering(Lowering):
             recipe.inputs[name] = port._replace(dimensions=sizes)
         return recipe
 
-    def _lower(self, step: Step, inputs: Sequence[Any]) -> Any:
+    def _lower(self, step: Call, inputs: Sequence[Any]) -> Any:
         runner = step.bound.params.get("model")
         if isinstance(runner, Runner):
             if (runner.fixed_batch or 1) > 1:
@@ -110,7 +110,7 @@ class DeviceLowering(Lowering):
         across, down = (described.layout.index(axis) for axis in "wh")
         return width or symbol.side(across), height or symbol.side(down)
 
-    def _sampling(self, step: Step, picture: Picture) -> Sampling:
+    def _sampling(self, step: Call, picture: Picture) -> Sampling:
         name = f"part{self._steps}"
         sides = dict(zip(AXES, picture_size(self.types[step.outputs[0]]), strict=True))
 

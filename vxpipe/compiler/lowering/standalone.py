@@ -17,7 +17,7 @@ from vxpipe.compiler.lowering.values import Fields, Frame, Numbers, Picture, Row
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.tensor import Tensor
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Call
 from vxpipe.ops.places import Place
 from vxpipe.ops.tasks.families.family import Family
 from vxpipe.ops.tensor.fitting import Fitting, Pair
@@ -68,7 +68,7 @@ class StandaloneLowering(Lowering):
             raise NotLowerable(f"'{name}' would name two of the model's inputs and outputs")
         self.recipe.output(name, symbol, shape)
 
-    def _lower(self, step: Step, inputs: Sequence[Any]) -> Any:
+    def _lower(self, step: Call, inputs: Sequence[Any]) -> Any:
         framing = {"crop": _crop, "flip": _flip, "resize": _resize}.get(step.bound.op.name)
         if any(isinstance(value, Image) for value in inputs):
             raise NotLowerable("it reads a constant image")
@@ -76,7 +76,7 @@ class StandaloneLowering(Lowering):
             return super()._lower(step, inputs)
         return framing(*inputs, **step.bound.params)  # type: ignore[operator]
 
-    def _sampling(self, step: Step, picture: Picture) -> Sampling:
+    def _sampling(self, step: Call, picture: Picture) -> Sampling:
         params = step.bound.params
         size, scaled, offset = Fitting.of(params).figures(picture.size)
         tables = sampling_tables(picture.size, (size, scaled, offset), params)

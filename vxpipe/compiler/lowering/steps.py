@@ -14,7 +14,7 @@ from vxpipe.compiler.lowering.values import Fields, Numbers, Picture, Rows
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Error
-from vxpipe.graph.program import Step
+from vxpipe.graph.call import Call
 from vxpipe.ops.pointwise.formulas import has_formula
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.families.family import Family
@@ -39,7 +39,7 @@ class Lowering(ABC):
         self.values: dict[str, Any] = {}
         """By slot. A constant is there as itself."""
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Call) -> None:
         """Raises `NotLowerable`."""
         if not step.bound.op.is_built_in:
             raise NotLowerable("it is written in Python")
@@ -51,7 +51,7 @@ class Lowering(ABC):
             raise NotLowerable(error.message, error.fix) from None
         self.values.update(zip(step.outputs, made if type(made) is list else [made], strict=True))
 
-    def _lower(self, step: Step, inputs: Sequence[Any]) -> Any:
+    def _lower(self, step: Call, inputs: Sequence[Any]) -> Any:
         name, params = step.bound.op.name, step.bound.params
         types = [self.types[slot] for slot in step.inputs]
         if name == "constant":
@@ -82,7 +82,7 @@ class Lowering(ABC):
         return self.values[slot]
 
     @abstractmethod
-    def _sampling(self, step: Step, picture: Picture) -> Sampling: ...
+    def _sampling(self, step: Call, picture: Picture) -> Sampling: ...
 
     @abstractmethod
     def _detections(

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from vxpipe.data.tensor import Tensor
+from vxpipe.graph.call import Call, Group
 from vxpipe.graph.graph import Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp, Nesting, is_group
 from vxpipe.graph.order import running_order
-from vxpipe.graph.program import Program, Step
+from vxpipe.graph.program import Program
 from vxpipe.graph.value import node_name
 from vxpipe.graph.verify import verified
 
@@ -27,9 +28,10 @@ class Facts:
         return verified(self.graph)
 
     @cached_property
-    def steps(self) -> dict[str, Step]:
-        kernels = {kernel.name: kernel for step in self.program.steps for kernel in step.kernels}
-        return kernels | {step.name: step for step in self.program.steps if step.parts}
+    def calls(self) -> dict[tuple[str, bool], Call]:
+        """A group has the name of its last part."""
+        within = (one for step in self.program.steps for one in step.walk())
+        return {(one.name, isinstance(one, Group)): one for one in within if isinstance(one, Call)}
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Scope:
     is_repeated: bool = False
     """It lies inside an `each`."""
 
-    def step(self, node: Node) -> Step:
+    def step(self, node: Node) -> Call:
         """For a node that `is_primitive`, or a group."""
-        return self.facts.steps[self.prefix + node.name]
+        return self.facts.calls[self.prefix + node.name, is_group(node.definition)]
 
     def type_of(self, slot: str) -> Any:
         return self.facts.program.types[slot]

@@ -18,6 +18,7 @@ from vxpipe.compiler.passes.editing import (
 from vxpipe.compiler.passes.grouping import connected_groups, may_be_held
 from vxpipe.errors import Error, ModelError
 from vxpipe.graph import marks
+from vxpipe.graph.call import Group
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.value import node_name
 from vxpipe.inference.model import Model
@@ -158,6 +159,7 @@ def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]
     from vxpipe.compiler.lowering.device import DeviceLowering
 
     group = scope.step(node)
+    assert isinstance(group, Group)
     lowering = DeviceLowering(scope.facts.program.types, group.inputs)
     for part in group.parts:
         lowering.add(part)

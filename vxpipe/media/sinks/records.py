@@ -56,8 +56,10 @@ class CsvWriter:
         rows = csv.DictWriter(text, self._columns)
         for name, value in values.items():
             head = stamp.record({}) | {"output": name}
-            if stamp.held is not None:
-                head["held"] = json.dumps(name in stamp.held)
+            if stamp.emitted is not None and name not in stamp.emitted:
+                continue
+            if "held" in self._columns:
+                head["held"] = json.dumps(name in (stamp.held or ()))
             for row in _rows(value):
                 rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
         append_whole(self._file, _encoded(text.getvalue()))

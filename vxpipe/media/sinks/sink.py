@@ -98,6 +98,8 @@ class Sink(ABC):
         """Called on the thread of a source that can wait, before its next frame is read."""
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
+        if stamp.emitted is not None and set(stamp.emitted).isdisjoint(self.outputs):
+            return
         mine = {name: values[name] for name in self.outputs}
         try:
             for value in mine.values():

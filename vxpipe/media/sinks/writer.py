@@ -29,6 +29,8 @@ class Stamp:
     """When a live frame arrived, in seconds since 1970."""
     stream: int = 0
     """Its stream's place in the run."""
+    emitted: tuple[str, ...] | None = None
+    """For a result that follows the stream's last frame, the outputs that are new in it."""
 
     def record(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """One line of JSON, as a dict."""

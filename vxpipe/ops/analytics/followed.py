@@ -43,9 +43,9 @@ def sightings(objects: Detections, anchor: Anchor) -> Iterator[Sighting]:
     labels = objects.labels
     for row in np.flatnonzero(has_area(objects.boxes)).tolist():
         x1, y1, x2, y2 = objects.boxes[row].tolist()
-        point = first_point = _anchor_of(objects.boxes[row], anchor)
+        point = first_point = anchor_of(objects.boxes[row], anchor)
         if objects._origins is not None and np.isfinite(objects._origins[row, 0]):
-            first_point = _anchor_of(objects._origins[row], anchor)
+            first_point = anchor_of(objects._origins[row], anchor)
         yield Sighting(
             row,
             -1 if objects.track_ids is None else int(objects.track_ids[row]),
@@ -57,7 +57,7 @@ def sightings(objects: Detections, anchor: Anchor) -> Iterator[Sighting]:
         )
 
 
-def _anchor_of(box: Array, anchor: Anchor) -> Array:
+def anchor_of(box: Array, anchor: Anchor) -> Array:
     x1, y1, x2, y2 = box.tolist()
     return np.array([(x1 + x2) / 2, y1 + (y2 - y1) * _HEIGHT_OF_ANCHOR[anchor]])
 

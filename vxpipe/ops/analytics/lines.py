@@ -18,6 +18,7 @@ from vxpipe.ops.analytics.followed import (
     Anchor,
     ClassVotes,
     Margin,
+    anchor_of,
     class_key,
     outline_in,
     sightings,
@@ -40,6 +41,15 @@ class _Walker:
     went_through: bool = False
     """Whether its last change of side was between the line's ends, rather than around one."""
     votes: ClassVotes = field(default_factory=ClassVotes)
+    box: Array | None = None
+    measure: object = None
+    """The line and the anchor that `at` is for."""
+
+    def remeasure(self, at: Array) -> None:
+        """A line that is moved over it has not been crossed."""
+        if (at[1] > 0) != (self.at[1] > 0):
+            self.is_right, self.went_through = bool(at[1] > 0), False
+        self.at = at
 
     def crosses(self, to: Array, margin: float) -> bool:
         (along, across), (next_along, next_across) = self.at, to
@@ -81,12 +91,14 @@ class CountLine:
         anchor: Anchor = "center",
         margin: Margin = 0.2,
     ) -> None:
-        self._line = line
-        self._directions = directions
-        self._anchor = anchor
-        self._margin = margin
         self._walkers: TrackMemory[_Walker] = TrackMemory()
-        self._by_class: dict[str, dict[str, int]] = {}
+        self._by_class: dict[str, list[int]] = {}
+        self.reconfigure(line=line, directions=directions, anchor=anchor, margin=margin)
+
+    def reconfigure(
+        self, *, line: Line, directions: tuple[str, str], anchor: Anchor, margin: float
+    ) -> None:
+        self._line, self._directions, self._anchor, self._margin = line, directions, anchor, margin
 
     def __call__(self, tracks: Detections, *, time: float, frame: int) -> LineCounts:
         require_tracks(tracks, "in")
@@ -94,23 +106,28 @@ class CountLine:
         events, ends = Events(), outline_in(tracks, self._line)
         if ends is not None:
             self._follow(tracks, ends, events)
-        counts = {way: sum(one[way] for one in self._by_class.values()) for way in self._directions}
-        totals = Totals({**counts, "by_class": self._by_class}, ends, self._directions)
+        ways = self._directions
+        counts = {way: sum(one[n] for one in self._by_class.values()) for n, way in enumerate(ways)}
+        by_class = {key: dict(zip(ways, one, strict=True)) for key, one in self._by_class.items()}
+        totals = Totals({**counts, "by_class": by_class}, ends, ways)
         return LineCounts(events, totals)
 
     def _follow(self, tracks: Detections, ends: Array, events: Events) -> None:
         (dx, dy), length = ends[1] - ends[0], np.linalg.norm(ends[1] - ends[0])
         axes = np.array([[dx / length, dy / length], [-dy, dx]]) / length
+        measure = self._line, self._anchor
         for seen in sightings(tracks, self._anchor):
             if seen.track_id < 0:
                 continue
             at, first = (axes @ (point - ends[0]) for point in (seen.point, seen.first_point))
             walker = self._walkers.recall(seen.track_id) or _Walker(first, bool(first[1] > 0))
+            if walker.box is not None and walker.measure != measure:
+                walker.remeasure(axes @ (anchor_of(walker.box, self._anchor) - ends[0]))
+            walker.box, walker.measure = tracks.boxes[seen.row], measure
             self._walkers.see(seen.track_id, walker)
             walker.votes.add(seen)
             if walker.crosses(at, self._margin * seen.size):
-                direction = self._directions[0 if walker.is_right else 1]
-                event = walker.votes.event(seen.track_id)
+                way, event = 0 if walker.is_right else 1, walker.votes.event(seen.track_id)
                 key = class_key(event["class_id"], event["label"])
-                self._by_class.setdefault(key, dict.fromkeys(self._directions, 0))[direction] += 1
-                events.append(event | {"direction": direction})
+                self._by_class.setdefault(key, [0, 0])[way] += 1
+                events.append(event | {"direction": self._directions[way]})

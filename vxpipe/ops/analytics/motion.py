@@ -51,12 +51,13 @@ class Motion:
         size: Fraction01 = 0.02,
         linger: Annotated[float, Ge(0)] = 0,
     ) -> None:
-        self._threshold = threshold
-        self._size = size
-        self._linger = linger
+        self.reconfigure(threshold=threshold, size=size, linger=linger)
         self._reference: Array | None = None
         self._clock = Clock()
         self._changed_at = 0.0
+
+    def reconfigure(self, *, threshold: float, size: float, linger: float) -> None:
+        self._threshold, self._size, self._linger = threshold, size, linger
 
     def __call__(self, image: Image, *, time: float, frame: int) -> bool:
         self._clock.advance(time, frame)

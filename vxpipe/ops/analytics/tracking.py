@@ -72,13 +72,14 @@ class Track:
         max_age: Annotated[float, Gt(0)] = MAX_AGE,
         min_score: Fraction01 = 0.25,
     ) -> None:
-        self._min_hits = min_hits
-        self._max_age = max_age
-        self._min_score = min_score
+        self.reconfigure(min_hits=min_hits, max_age=max_age, min_score=min_score)
         self._tracks = np.zeros(0, _TRACK)
         self._clock = Clock()
         self._predicted_to: float | None = None
         self._last_id = 0
+
+    def reconfigure(self, *, min_hits: int, max_age: float, min_score: float) -> None:
+        self._min_hits, self._max_age, self._min_score = min_hits, max_age, min_score
 
     def __call__(self, objects: Detections, *, time: float, frame: int, held: bool) -> Detections:
         self._clock.advance(time, frame)

@@ -51,7 +51,8 @@ def _counts_type(objects: ValueType) -> list[ValueType]:
 class CountZone:
     """Count what is inside a polygon and, with tracks, what enters, what leaves, and its stay.
 
-    The output `objects` is the detections inside. Their attribute `dwell` is in seconds.
+    The output `objects` is the detections inside. Their attribute `dwell` is in seconds. A track
+    that is inside when its stream ends leaves then.
 
     Args:
         anchor: The point of a box that must be inside: `bottom` for feet or wheels.
@@ -68,21 +69,24 @@ class CountZone:
         margin: Margin = 0.2,
         max_age: Annotated[float, Gt(0)] = MAX_AGE,
     ) -> None:
-        self._zone = zone
-        self._anchor = anchor
-        self._margin = margin
-        self._visits: TrackMemory[_Visit] = TrackMemory(max_age)
+        self._visits: TrackMemory[_Visit] = TrackMemory()
         self._votes: TrackMemory[ClassVotes] = TrackMemory()
         self._entered_by_class: Counter[str] = Counter()
         self._exited = 0
         self._total_dwell = 0.0
+        self._corners: Array | None = None
+        self.reconfigure(zone=zone, anchor=anchor, margin=margin, max_age=max_age)
+
+    def reconfigure(self, *, zone: Zone, anchor: Anchor, margin: float, max_age: float) -> None:
+        self._zone, self._anchor, self._margin = zone, anchor, margin
+        self._visits.seconds = max_age
 
     def __call__(self, objects: Detections, *, time: float, frame: int) -> ZoneCounts:
         vanished = self._visits.advance(time, frame)
         self._votes.advance(time, frame)
         events = Events(self._exit(track, visit) for track, visit in vanished.items())
         dwells: dict[int, float | None] = {}
-        corners = outline_in(objects, self._zone)
+        self._corners = corners = outline_in(objects, self._zone)
         if corners is not None:
             for seen in sightings(objects, self._anchor):
                 dwells |= self._follow(seen, corners, events)
@@ -91,6 +95,11 @@ class CountZone:
             inside = inside._with_attribute("dwell", list(dwells.values()))
         shown = ("inside",) if objects.track_ids is None else ("inside", "entered")
         return ZoneCounts(events, Totals(self._totals(inside), corners, shown), inside)
+
+    def flush(self) -> tuple[Events, Totals, None] | None:
+        events = Events(self._exit(*pair) for pair in self._visits.known().items())
+        totals = Totals(self._totals(Detections()), self._corners, ("inside", "entered"))
+        return (events, totals, None) if events else None
 
     def _follow(self, seen: Sighting, corners: Array, events: Events) -> dict[int, float | None]:
         """The row with its dwell time, if it is inside."""

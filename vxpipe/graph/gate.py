@@ -1,0 +1,163 @@
+"""`when` and `every`: a node's steps run on some frames, and its results are held on the others.
+
+Only the decision and the holding see frames in order, so the steps still run on several at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import NoneType
+from typing import Annotated, Any
+
+from annotated_types import Ge
+
+from vxpipe.data.counts import Events
+from vxpipe.data.detections import Detections
+from vxpipe.data.predictions import Classes
+from vxpipe.data.types import ValueType, type_of
+from vxpipe.data.values import snapshot
+from vxpipe.errors import Abandon, Location, Mismatch
+from vxpipe.graph.parameters import Parameter
+from vxpipe.graph.program import Draft, Slots
+from vxpipe.graph.step import Block, Scope, Step, needed_steps, read_from_outside
+
+_EVERY = Parameter("every", Annotated[int, Ge(1)], 1, False, "")
+_EMPTY: dict[type, Any] = {
+    Detections: Detections(),
+    Classes: Classes(class_ids=(), scores=()),
+    Events: Events(),
+    list: [],
+    NoneType: None,
+}
+"""What a node gives until it first runs. For other kinds there is no such value."""
+
+
+class _Latch:
+    def __init__(self, period: int, must_start: bool) -> None:
+        self._period = period
+        self._is_forced = must_start
+        self._is_wanted = False
+        self._frames = 0
+
+    def opens(self, when: bool) -> bool:
+        # Remembered until the next turn, or a change on a skipped frame would never be looked at.
+        self._is_wanted |= when
+        is_open = self._is_forced or (self._is_wanted and self._frames % self._period == 0)
+        self._is_wanted &= not is_open
+        self._is_forced = False
+        self._frames += 1
+        return is_open
+
+    def undo(self, error: Exception) -> None:
+        """There may be nothing to hold. A callback, though, comes after the whole node."""
+        self._is_forced |= not isinstance(error, Abandon)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gate(Step):
+    when: str | None
+    every: int
+    results: Mapping[str, str]
+    """For each output, the slot within that it holds."""
+    empty: Mapping[str, Any]
+    """For the outputs that have one, the value until the steps first run."""
+    must_start: bool
+
+    def run(self, scope: Scope) -> None:
+        when = True if self.when is None else scope.values[self.when]
+        if not isinstance(when, bool):
+            raise _no_condition(type_of(when))
+        with scope.turn.at(self.name, self._latch, str(self.every)) as latch:
+            is_open = latch.opens(when)
+        if is_open:
+            scope.undoing.append(latch.undo)
+            inner = scope.inside({slot: scope.values[slot] for slot in self.inputs}, is_timed=True)
+            self._block.run(inner)
+        with scope.turn.at(f"{self.name} holding", lambda _: {}) as last:
+            for output, slot in self.results.items():
+                if is_open:
+                    value, is_held = inner.made.get(slot, inner.values[slot]), inner.holds([slot])
+                    last[output] = Events() if isinstance(value, Events) else snapshot(value)
+                else:
+                    value, is_held = snapshot(last.get(output, self.empty.get(output))), True
+                scope.write([output], [value], bool(is_held))
+
+    def run_at_end(self, scope: Scope, flushed: Step) -> None:
+        if flushed in self.flushers:
+            inner = scope.inside(dict(scope.values))
+            self._block.run_at_end(inner, flushed)
+            for output, slot in self.results.items():
+                if inner.holds([slot]) is not None:
+                    scope.write([output], [inner.values[slot]], False)
+
+    @property
+    def places(self) -> list[str]:
+        return [self.name, *super().places, f"{self.name} holding"]
+
+    @property
+    def period(self) -> int:
+        return max(self.every, super().period)
+
+    def serving(self, wanted: Collection[str]) -> Step | None:
+        results = {output: slot for output, slot in self.results.items() if output in wanted}
+        if not results:
+            return None
+        steps = tuple(needed_steps(self.steps, results.values()))
+        inputs = _inputs(steps, results, self.when)
+        return replace(self, inputs=inputs, outputs=tuple(results), steps=steps, results=results)
+
+    def _latch(self, before: object) -> _Latch:
+        return _Latch(self.every, self.must_start)
+
+    @cached_property
+    def _block(self) -> Block:
+        return Block(self.steps, list(self.results.values()))
+
+
+def add_gate(
+    draft: Draft,
+    start: int,
+    name: str,
+    outputs: Slots,
+    when: str | None,
+    every: Any,
+    location: Location | None,
+) -> Slots:
+    """Put the steps from `start` on, which give `outputs`, behind a gate."""
+    if when is not None and draft.types[when].kind not in (bool, object):
+        raise _no_condition(draft.types[when])
+    period = 1 if every is None else _EVERY.validate(every)
+    held = {key: f"{name}/(hold{f' {key}' if len(outputs) > 1 else ''})" for key in outputs}
+    results = {held[key]: slot for key, slot in outputs.items()}
+    draft.types |= {output: draft.types[slot] for output, slot in results.items()}
+    kinds = {output: draft.types[output].kind for output in results}
+    empty = {output: _EMPTY[kind] for output, kind in kinds.items() if kind in _EMPTY}
+    steps = draft.take_from(start)
+    draft.steps.append(
+        Gate(
+            name=f"{name}/(gate)",
+            inputs=_inputs(steps, results, when),
+            outputs=tuple(results),
+            location=location,
+            steps=steps,
+            when=when,
+            every=period,
+            results=results,
+            empty=empty,
+            must_start=len(empty) < len(results),
+        )
+    )
+    return held
+
+
+def _inputs(
+    steps: tuple[Step, ...], results: Mapping[str, str], when: str | None
+) -> tuple[str, ...]:
+    return tuple(read_from_outside(steps, [*results.values(), *filter(None, [when])]))
+
+
+def _no_condition(given: ValueType) -> Mismatch:
+    fix = "name a node that gives one, such as motion"
+    return Mismatch("a value that is true or false", given, fix, about="when")
