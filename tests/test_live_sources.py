@@ -350,7 +350,7 @@ def test_a_camera_is_opened_as_its_driver_wants(
     source = {"uri": "camera:1", "size": [64, 32], "rate": 15, "format": format}
     *_, last = pipeline().stream(source, max_frames=7)
     assert_quadrants(last["out"].numpy("rgb"))
-    (given,), keywords = calls[1]
+    (given, *_), keywords = calls[1]
     assert given == address
     assert keywords["container_options"] == {"video_size": "64x32", "framerate": "15"} | options
     with pytest.raises(vx.InputError, match=r"camera:0 \(Built in\), camera:1 \(Plugged in\)"):

@@ -4,36 +4,19 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import av
-from av.codec.hwaccel import HWAccel, hwdevices_available
+from av.codec.hwaccel import hwdevices_available
 
 from vxpipe.data.formats import ColorRange, ColorSpace
 from vxpipe.errors import InputError, show, suggest
 from vxpipe.limits import PIXELS, check_pixels
 from vxpipe.media.av_frames import FrameReader
+from vxpipe.media.containers import hardware
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, Frame, VideoTraits
 
 WEB_PROTOCOLS = "http,https,tcp,tls,crypto,httpproxy"
 """Without `file`: a playlist from a server must not make us read the disk."""
-
-
-def open_input(
-    file: Any, format: str | None = None, *, hwaccel: str | None = None, **settings: Any
-) -> av.container.InputContainer:
-    # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
-    if int(av.__version__.partition(".")[0]) < 19:
-        settings["metadata_errors"] = "replace"
-    return av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)
-
-
-def _hardware(name: str | None) -> HWAccel | None:
-    """`name` is as in `cuda` or `cuda:1`. A stream that it cannot decode is an error."""
-    if name is None:
-        return None
-    kind, _, device = name.partition(":")
-    return HWAccel(kind, device or None, allow_software_fallback=False)
 
 
 def check_hardware(name: str) -> None:
@@ -42,7 +25,7 @@ def check_hardware(name: str) -> None:
         fix = suggest(kind, built, "hardware decoders in this PyAV")
         raise InputError(f"there is no hardware decoder {show(name)}", fix)
     try:
-        if not av.CodecContext.create("h264", "r", hwaccel=_hardware(name)).is_hwaccel:
+        if not av.CodecContext.create("h264", "r", hwaccel=hardware(name)).is_hwaccel:
             raise RuntimeError("FFmpeg's H.264 decoder cannot use it")
     except (av.FFmpegError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import av
 
 from vxpipe.errors import InputError, redact
 from vxpipe.inference.cores import usable_cores
+from vxpipe.media.containers import close_input, demux, open_input
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, open_input, video_stream
+from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, video_stream
 from vxpipe.media.frame import DamagedInput, Frame
 
 _WEB_TIMEOUT = 30.0
@@ -59,12 +61,13 @@ def count_frames(path: Path) -> int | None:
         return None
 
 
+@contextmanager
 def _open(
     place: Path | str, hwaccel: str | None = None, timeout: float = _WEB_TIMEOUT
-) -> av.container.InputContainer:
+) -> Iterator[av.container.InputContainer]:
     is_local = isinstance(place, Path)
     try:
-        return open_input(
+        container = open_input(
             f"file:{place}" if is_local else str(place),
             # A playlist may name URLs, and a local file must not make us fetch them.
             container_options={"protocol_whitelist": "file" if is_local else WEB_PROTOCOLS},
@@ -78,6 +81,10 @@ def _open(
         raise InputError(f"cannot read {place}: {failure(error, timeout)}", fix) from None
     except RuntimeError as error:  # the hardware decoder lacks this codec
         raise InputError(f"cannot read {place}: {error}", "remove `hwaccel`") from None
+    try:
+        yield container
+    finally:
+        close_input(container)
 
 
 class _Decoder:
@@ -123,11 +130,10 @@ class _Decoder:
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
         """The video's packets, then None to drain the decoder."""
         try:
-            for packet in self._container.demux():
-                if packet.size:
-                    self._damage.see(packet, self._now)
-                    if packet.stream.index == self._stream.index:
-                        yield packet
+            for packet in demux(self._container):
+                self._damage.see(packet, self._now)
+                if packet.stream.index == self._stream.index:
+                    yield packet
         except av.FFmpegError as error:
             self._damage.ending = f"reading stopped after {self._now:.2f} s ({error.strerror})"
         else:

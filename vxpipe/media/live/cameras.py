@@ -11,7 +11,7 @@ import av
 import av.device
 
 from vxpipe.errors import InputError, show
-from vxpipe.media.decoding import open_input
+from vxpipe.media.containers import open_input
 from vxpipe.media.frame import DEFAULT_RATE
 from vxpipe.media.live.receiving import TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.source import Intake

@@ -12,6 +12,7 @@ from typing import Any
 import av
 
 from vxpipe.errors import InputError
+from vxpipe.media.containers import close_input, demux
 from vxpipe.media.decoding import failure, video_stream
 from vxpipe.media.frame import Arrival, Link
 
@@ -29,7 +30,8 @@ class Connection:
     """Reading apart from decoding gives true arrival times, and a wait that Ctrl-C can end.
 
     FFmpeg's own timeout is not enough: a camera may go on sending sound or keep-alives, or a
-    driver may block. A thread that is stuck there is left behind, to end when FFmpeg returns.
+    driver may block. A thread that is stuck there is left behind, to end when FFmpeg returns,
+    or to be parked if the process exits first.
     """
 
     stream: av.VideoStream
@@ -108,8 +110,8 @@ class Connection:
             with self._changed:
                 self._is_open = True
                 self._changed.notify()
-            for packet in container.demux():
-                is_video = packet.size and packet.stream.index == self.stream.index
+            for packet in demux(container):
+                is_video = packet.stream.index == self.stream.index
                 if self._is_closed or (is_video and not self._put(packet)):
                     break
         except av.FFmpegError as cause:
@@ -128,7 +130,7 @@ class Connection:
         self._error = None
         if container is not None:
             with suppress(av.FFmpegError):
-                container.close()
+                close_input(container)
 
     def _put(self, packet: av.Packet[Any]) -> bool:
         arrival = Arrival.now()

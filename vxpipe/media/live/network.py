@@ -13,7 +13,8 @@ from urllib.parse import SplitResult
 import av
 
 from vxpipe.errors import InputError
-from vxpipe.media.decoding import WEB_PROTOCOLS, open_input
+from vxpipe.media.containers import Pipe, open_input
+from vxpipe.media.decoding import WEB_PROTOCOLS
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.source import Intake
@@ -56,10 +57,12 @@ class NetworkSource(ReceivedSource):
         with subprocess.Popen(
             command, 0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
         ) as relay:
+            assert relay.stdout is not None
+            pipe = Pipe(relay.stdout, "relay")
 
             def open_pipe() -> av.container.InputContainer:
                 try:
-                    return open_it(relay.stdout, "mpegts", container_options=self._options)
+                    return open_it(pipe, "mpegts", container_options=self._options)
                 except av.FFmpegError:
                     raise Lost("ffmpeg could not open it") from None
 

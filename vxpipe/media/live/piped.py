@@ -20,7 +20,7 @@ from vxpipe.data.image import Image
 from vxpipe.errors import InputError, Mismatch, show
 from vxpipe.limits import check_pixels
 from vxpipe.media.av_frames import SHARED_FORMATS, untagged_space
-from vxpipe.media.decoding import open_input
+from vxpipe.media.containers import Pipe, open_input
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link, VideoTraits
 from vxpipe.media.live.receiving import Opener, ReceivedSource
 from vxpipe.media.source import Intake, Source
@@ -90,19 +90,15 @@ class _PipedStream(ReceivedSource):
     is_live = reconnects = is_portable = False
 
     def _attempt(self) -> AbstractContextManager[Opener]:
-        options = {"protocol_whitelist": "none"}
+        pipe, options = Pipe(_stdin(), "stdin"), {"protocol_whitelist": "none"}
         return nullcontext(
-            partial(open_input, _stdin(), container_options=options, hwaccel=self._hwaccel)
+            partial(open_input, pipe, container_options=options, hwaccel=self._hwaccel)
         )
 
 
 def _stdin() -> io.FileIO:
     # Unbuffered: a thread that waits in a buffered read holds a lock that Python needs to exit.
-    return _Pipe(0, closefd=False)
-
-
-class _Pipe(io.FileIO):
-    name = "stdin"
+    return io.FileIO(0, closefd=False)
 
 
 def _fill(pipe: io.FileIO, samples: Array) -> int:

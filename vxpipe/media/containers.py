@@ -1,0 +1,61 @@
+"""Opens, reads and closes FFmpeg's inputs, on any thread and up to the moment of exit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+import av
+from av.codec.hwaccel import HWAccel
+
+from vxpipe.media.shutdown import Clock, inside_ffmpeg, read_for_ffmpeg
+
+vars(av.container.core)["time"] = Clock()
+
+
+class Pipe:
+    """An unbuffered file, for FFmpeg to read."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self.name = name
+        self.seekable, self.seek, self.tell = file.seekable, file.seek, file.tell
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        return read_for_ffmpeg(self._file, size)
+
+
+def open_input(
+    file: Any, format: str | None = None, *, hwaccel: str | None = None, **settings: Any
+) -> av.container.InputContainer:
+    """`file` is a URL, a device's address or a `Pipe`."""
+    # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
+    if int(av.__version__.partition(".")[0]) < 19:
+        settings["metadata_errors"] = "replace"
+    with inside_ffmpeg():
+        return av.open(file, "r", format, hwaccel=hardware(hwaccel), **settings)
+
+
+def hardware(name: str | None) -> HWAccel | None:
+    """`name` is as in `cuda` or `cuda:1`. A stream that it cannot decode is an error."""
+    if name is None:
+        return None
+    kind, _, device = name.partition(":")
+    return HWAccel(kind, device or None, allow_software_fallback=False)
+
+
+def demux(container: av.container.InputContainer) -> Iterator[av.Packet[Any]]:
+    """The packets of every stream."""
+    packets = container.demux()
+    while True:
+        with inside_ffmpeg():
+            packet = next(packets, None)
+        if packet is None:
+            return
+        if packet.size:
+            yield packet
+
+
+def close_input(container: av.container.InputContainer) -> None:
+    with inside_ffmpeg():
+        container.close()
