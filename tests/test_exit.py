@@ -5,12 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
 from servers import HOST, PATIENCE
 from support import noise, write, write_video
+
+from vxpipe.runtime.scheduler import Scheduler
 
 pytestmark = [
     pytest.mark.slow,
@@ -88,3 +91,25 @@ def test_a_program_ends_while_servers_stall_midway(url):
         time.sleep(0.5)
         child.stdin.close()
         assert child.wait(PATIENCE) == 0
+
+
+def test_a_signal_that_comes_as_a_wait_runs_out_still_stops_the_run():
+    stopping, released, gave_up = threading.Event(), threading.Event(), []
+
+    def silent_source():
+        gave_up.append(not released.wait(10))
+        yield from ()
+
+    def stop(number, frame):
+        time.sleep(0.2)  # past the end of the wait that the signal broke into
+        stopping.set()
+
+    main = threading.get_ident()
+    before = signal.signal(signal.SIGUSR1, stop)
+    threading.Timer(0.05, signal.pthread_kill, [main, signal.SIGUSR1]).start()
+    try:
+        assert list(Scheduler([silent_source()], 1, stopping).results()) == []
+        assert not any(gave_up)
+    finally:
+        released.set()
+        signal.signal(signal.SIGUSR1, before)

@@ -84,7 +84,8 @@ class Scheduler(Generic[T]):
         self._lock = threading.RLock()
         self._has_work = threading.Condition(self._lock)
         self._lanes = deque(_Lane(work, threading.Condition(self._lock)) for work in lanes)
-        self._finished: queue.SimpleQueue[tuple[_Lane, _Outcome] | None] = queue.SimpleQueue()
+        # Not a SimpleQueue: in Python 3.11, a signal near the end of its timeout makes it endless.
+        self._finished: queue.Queue[tuple[_Lane, _Outcome] | None] = queue.Queue()
         self._readers: list[threading.Thread] = []
         self._servers: list[threading.Thread] = []
 
