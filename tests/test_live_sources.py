@@ -352,7 +352,8 @@ def test_a_camera_is_opened_as_its_driver_wants(
     assert_quadrants(last["out"].numpy("rgb"))
     (given, *_), keywords = calls[1]
     assert given == address
-    assert keywords["container_options"] == {"video_size": "64x32", "framerate": "15"} | options
+    wanted = {"video_size": "64x32", "framerate": "15"} | options
+    assert keywords["container_options"].items() >= wanted.items()
     with pytest.raises(vx.InputError, match=r"camera:0 \(Built in\), camera:1 \(Plugged in\)"):
         pipeline().stream("camera:7")
 

@@ -33,7 +33,10 @@ def open_input(
     if int(av.__version__.partition(".")[0]) < 19:
         settings["metadata_errors"] = "replace"
     with inside_ffmpeg():
-        return av.open(file, "r", format, hwaccel=hardware(hwaccel), **settings)
+        container: av.container.InputContainer = av.open(
+            file, "r", format, hwaccel=hardware(hwaccel), **settings
+        )
+    return container
 
 
 def hardware(name: str | None) -> HWAccel | None:
@@ -45,15 +48,24 @@ def hardware(name: str | None) -> HWAccel | None:
 
 
 def demux(container: av.container.InputContainer) -> Iterator[av.Packet[Any]]:
-    """The packets of every stream."""
-    packets = container.demux()
+    """The packets of every stream. They and their frames may outlive the container."""
+    packets, is_lent = container.demux(), "v4l2" in container.format.name
     while True:
         with inside_ffmpeg():
             packet = next(packets, None)
         if packet is None:
             return
         if packet.size:
-            yield packet
+            yield _copy(packet) if is_lent else packet
+
+
+def _copy(lent: av.Packet[Any]) -> av.Packet[Any]:
+    """V4L2's packets point into the driver's memory, which closing the device unmaps."""
+    packet: av.Packet[Any] = av.Packet(lent.size)
+    packet.update(lent)  # type: ignore[arg-type]
+    for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+        setattr(packet, name, getattr(lent, name))
+    return packet
 
 
 def close_input(container: av.container.InputContainer) -> None:

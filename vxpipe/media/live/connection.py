@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import av
@@ -20,6 +20,7 @@ _MAX_BYTES = 32 * 2**20
 _MAX_PACKETS = 2000
 _POLL_SECONDS = 0.05
 _RELEASE_SECONDS = 0.3
+_RETRY_SECONDS = 0.004
 
 
 class Lost(Exception):
@@ -110,10 +111,7 @@ class Connection:
             with self._changed:
                 self._is_open = True
                 self._changed.notify()
-            for packet in demux(container):
-                is_video = packet.stream.index == self.stream.index
-                if self._is_closed or (is_video and not self._put(packet)):
-                    break
+            self._read()
         except av.FFmpegError as cause:
             # RTSP reports silence as invalid data.
             is_silent = container is None and perf_counter() - start >= self._timeout
@@ -131,6 +129,19 @@ class Connection:
         if container is not None:
             with suppress(av.FFmpegError):
                 close_input(container)
+
+    def _read(self) -> None:
+        while True:
+            # AVFoundation says "try again" between frames, which ends PyAV's iterator.
+            with suppress(av.BlockingIOError):
+                for packet in demux(self.container):
+                    is_video = packet.stream.index == self.stream.index
+                    if self._is_closed or (is_video and not self._put(packet)):
+                        break
+                return
+            if self._is_closed:
+                return
+            sleep(_RETRY_SECONDS)
 
     def _put(self, packet: av.Packet[Any]) -> bool:
         arrival = Arrival.now()
