@@ -17,6 +17,7 @@ import pytest
 
 HOST = "127.0.0.1"
 PASSWORD = "hun#t@r2"
+PASSPHRASE = "it's-a-secret"
 PATIENCE = 40
 """Seconds after which a test gives up. No test depends on being quicker than that."""
 
@@ -87,6 +88,7 @@ class MediaServer(Daemon):
     def start(self):
         open_paths = [{"action": action, "path": "~^[^p]"} for action in ("read", "publish")]
         everything = [{"action": "read"}, {"action": "publish"}]
+        relayed = {"source": self.url(), "sourceOnDemand": True}
         settings = {
             **{f"{name}Address": f"{HOST}:{port}" for name, port in self.ports.items()},
             "webrtc": False,
@@ -96,7 +98,11 @@ class MediaServer(Daemon):
                 {"user": "any", "permissions": open_paths},
                 {"user": "me", "pass": PASSWORD, "permissions": everything},
             ],
-            "paths": {"private": {"source": self.url(), "sourceOnDemand": True}, "all_others": {}},
+            "paths": {
+                "private": relayed,
+                "sealed": relayed | {"srtReadPassphrase": PASSPHRASE},
+                "all_others": {},
+            },
         }
         (self.folder / "mediamtx.yml").write_text(json.dumps(settings))
         self.spawn(program("mediamtx"), "mediamtx.yml", cwd=self.folder)

@@ -11,12 +11,14 @@ import av
 import av.device
 import numpy as np
 import PIL.Image
+import psutil
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from servers import (
     HOST,
+    PASSPHRASE,
     PASSWORD,
     PATIENCE,
     eventually,
@@ -45,7 +47,7 @@ from support import (
 import vxpipe as vx
 from vxpipe.graph.graph import Endpoint
 from vxpipe.media.frame import Arrival, Link
-from vxpipe.media.live import cameras
+from vxpipe.media.live import cameras, network
 from vxpipe.media.live.timeline import Timeline
 from vxpipe.media.outage import Outage
 from vxpipe.media.sources import find_sources
@@ -141,6 +143,20 @@ def test_a_password_works_as_typed_and_reaches_no_output(media_server, job, pass
     assert file.name == f"127_0_0_1_{media_server.ports['rtsp']}_private.jsonl"
     assert json_lines(file)[0]["source"] == media_server.url(path="private")
     assert "hun" not in done.stderr + file.read_text()
+
+
+def test_no_childs_command_line_shows_an_srt_secret(media_server, monkeypatch):
+    monkeypatch.setattr(network, "pyav_has_srt", lambda: False)
+    before = set(psutil.Process().children(recursive=True))
+    with pipeline() as pipe:
+        url = f"{media_server.url('srt', 'sealed')}&passphrase={PASSPHRASE}"
+        seen = in_background(pipe.stream(url))
+        eventually(lambda: seen)
+        (relay,) = set(psutil.Process().children(recursive=True)) - before
+        shown = " ".join(relay.cmdline())
+    assert_quadrants(seen[0]["out"].numpy("rgb"))
+    assert "a-secret" not in shown
+    assert "read:sealed" not in shown
 
 
 def test_a_wrong_password_is_named_as_the_cause(media_server, caplog):
