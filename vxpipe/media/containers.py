@@ -9,6 +9,7 @@ import av
 from av.codec.hwaccel import HWAccel
 
 from vxpipe.media.shutdown import Clock, inside_ffmpeg, read_for_ffmpeg
+from vxpipe.media.survey import Survey
 
 vars(av.container.core)["time"] = Clock()
 
@@ -20,9 +21,19 @@ class Pipe:
         self.name = name
         self.seekable, self.seek, self.tell = file.seekable, file.seek, file.tell
         self._file = file
+        self._passed, self._has_ended = Survey(), False
 
     def read(self, size: int) -> bytes:
-        return read_for_ffmpeg(self._file, size)
+        data = read_for_ffmpeg(self._file, size)
+        self._passed.extend(data)
+        self._has_ended = not data
+        return data
+
+    def survey(self) -> Survey | None:
+        """None if FFmpeg found the video's end before the pipe's."""
+        if self.seekable():
+            return Survey.of(self._file)
+        return self._passed if self._has_ended else None
 
 
 def open_input(

@@ -50,6 +50,10 @@ def video_stream(container: av.container.InputContainer, name: object) -> av.Vid
     return streams[0]
 
 
+def frame_rate(stream: av.VideoStream) -> Fraction:
+    return Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+
+
 class FrameMaker:
     """From one stream's decoded pictures to frames. The colour tags replace the stream's."""
 
@@ -60,7 +64,7 @@ class FrameMaker:
         color_space: ColorSpace | None = None,
         color_range: ColorRange | None = None,
     ) -> None:
-        self.rate = Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+        self.rate = frame_rate(stream)
         self.time_base = Fraction(stream.time_base or 1 / self.rate)
         self._aspect = Fraction(stream.sample_aspect_ratio or 1)
         self._reader = FrameReader(name, color_space, color_range)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,11 @@ from vxpipe.inference.cores import usable_cores
 from vxpipe.media.containers import close_input, demux, open_input
 from vxpipe.media.damage import DamageLog
 from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, video_stream
-from vxpipe.media.frame import DamagedInput, Frame
+from vxpipe.media.frame import Frame
+from vxpipe.media.survey import Survey
 
 _WEB_TIMEOUT = 30.0
 _MAX_DECODER_THREADS = 8
-
-_log = logging.getLogger(__name__)
 
 
 def read_video(
@@ -35,19 +33,16 @@ def read_video(
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
         maker = FrameMaker(stream, path, **tags)
-        damage = DamageLog(container, stream, 1 / maker.rate)
+        damage = DamageLog(container, stream)
         decoder = _Decoder(container, stream, maker.time_base, maker.rate, damage)
         try:
             for picture, time in decoder.frames():
                 yield maker.frame(picture, time)
         except GeneratorExit:
-            if decoder.decoded > 1 and str(damage):  # one frame is only a look at the format
-                _log.warning("%s is damaged: %s", path, damage)
+            if decoder.decoded > 1:  # one frame is only a look at the format
+                damage.warn(path)
             raise
-    if not decoder.decoded:
-        raise InputError(f"cannot read {path}: {str(damage) or 'it has no frames'}")
-    if str(damage):
-        raise DamagedInput(f"{path} is damaged: {damage}; {decoder.decoded} frames were read")
+        damage.conclude(path, decoder.decoded, _survey(place))
 
 
 def count_frames(path: Path) -> int | None:
@@ -59,6 +54,13 @@ def count_frames(path: Path) -> int | None:
             return stream.frames or round(seconds * (stream.average_rate or 0)) or None
     except InputError:
         return None
+
+
+def _survey(place: Path | str) -> Survey | None:
+    if isinstance(place, Path) and place.is_file():  # a named pipe cannot be read again
+        with suppress(OSError), place.open("rb") as file:
+            return Survey.of(file)
+    return None
 
 
 @contextmanager
@@ -109,17 +111,13 @@ class _Decoder:
 
     def frames(self) -> Iterator[tuple[av.VideoFrame, float]]:
         for packet in self._packets():
-            try:
-                frames = self._stream.decode(packet)
-            except av.FFmpegError:
-                self._damage.failed.add(self._now)
+            frames = self._damage.decode(packet, self._now)
+            if frames is None:
                 continue
             if packet is not None and self._slots is not None:
                 self._slots.append(packet.dts)
             for frame in frames:
                 time = self._advance(self._slots.popleft() if self._slots else frame.pts)
-                if frame.is_corrupt:
-                    self._damage.concealed.add(time)
                 self.decoded += 1
                 yield frame, time
 
@@ -131,13 +129,11 @@ class _Decoder:
         """The video's packets, then None to drain the decoder."""
         try:
             for packet in demux(self._container):
-                self._damage.see(packet, self._now)
+                self._damage.see(packet)
                 if packet.stream.index == self._stream.index:
                     yield packet
         except av.FFmpegError as error:
-            self._damage.ending = f"reading stopped after {self._now:.2f} s ({error.strerror})"
-        else:
-            self._damage.see_end()
+            self._damage.see_failure(str(error.strerror))
         yield None
 
     def _advance(self, pts: int | None) -> float:

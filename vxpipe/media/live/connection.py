@@ -13,6 +13,7 @@ import av
 
 from vxpipe.errors import InputError
 from vxpipe.media.containers import close_input, demux
+from vxpipe.media.damage import DamageLog
 from vxpipe.media.decoding import failure, video_stream
 from vxpipe.media.frame import Arrival, Link
 
@@ -37,11 +38,18 @@ class Connection:
 
     stream: av.VideoStream
     container: av.container.InputContainer
+    damage: DamageLog | None = None
+    """It is kept for a recording, and not for a live stream."""
 
     def __init__(
-        self, open_it: Callable[[], av.container.InputContainer], link: Link, timeout: float
+        self,
+        open_it: Callable[[], av.container.InputContainer],
+        is_recording: Callable[[av.container.InputContainer], bool],
+        link: Link,
+        timeout: float,
     ) -> None:
         self._open_it = open_it
+        self._is_recording = is_recording
         self._link = link
         self._timeout = timeout
         self._packets: deque[tuple[av.Packet[Any], Arrival]] = deque()
@@ -108,6 +116,8 @@ class Connection:
         try:
             self.container = container = self._open_it()
             self.stream = video_stream(container, "it")
+            if self._is_recording(container):
+                self.damage = DamageLog(container, self.stream)
             with self._changed:
                 self._is_open = True
                 self._changed.notify()
@@ -135,6 +145,8 @@ class Connection:
             # AVFoundation says "try again" between frames, which ends PyAV's iterator.
             with suppress(av.BlockingIOError):
                 for packet in demux(self.container):
+                    if self.damage:
+                        self.damage.see(packet)
                     is_video = packet.stream.index == self.stream.index
                     if self._is_closed or (is_video and not self._put(packet)):
                         break

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import SplitResult
 
@@ -12,12 +13,15 @@ import av
 
 from vxpipe.media.containers import open_input
 from vxpipe.media.decoding import WEB_PROTOCOLS
+from vxpipe.media.feeding import VIDEO_SUFFIXES
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.live.relay import Relay, pyav_has_srt
 from vxpipe.media.source import Intake
 
 _PROTOCOLS = f"{WEB_PROTOCOLS},rtp,udp,rtmp,rtmps,srt"
+_RECORDINGS = VIDEO_SUFFIXES - {".mjpeg", ".mjpg"}
+"""Some cameras state a size for MJPEG that has no end."""
 _PROBE_MICROSECONDS = "1000000"
 """FFmpeg would otherwise look at five seconds of a stream before it gave the first frame."""
 
@@ -65,4 +69,7 @@ class NetworkSource(ReceivedSource):
         is_open_ended = "mp4" in container.format.name and (container.size or 0) <= 0
         if is_snapshot or (is_open_ended and not container.streams.video[0].frames):
             return False
-        return self._url.scheme.startswith("http") and bool(container.duration)
+        # Without ranges FFmpeg may find no duration, but a video file's name and a size will do.
+        is_file = PurePosixPath(self._url.path).suffix.lower() in _RECORDINGS
+        is_whole = container.duration or (is_file and (container.size or 0) > 0)
+        return self._url.scheme.startswith("http") and bool(is_whole)

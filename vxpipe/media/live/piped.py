@@ -12,6 +12,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import av
 import numpy as np
 
 from vxpipe.data.arrays import Array
@@ -24,6 +25,7 @@ from vxpipe.media.containers import Pipe, open_input
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link, VideoTraits
 from vxpipe.media.live.receiving import Opener, ReceivedSource
 from vxpipe.media.source import Intake, Source
+from vxpipe.media.survey import Survey
 
 _FOR_EVER = float("inf")
 
@@ -89,10 +91,16 @@ class _RawFrames(Source):
 class _PipedStream(ReceivedSource):
     is_live = reconnects = is_portable = False
 
+    def _has_end(self, container: av.container.InputContainer) -> bool:
+        return True
+
+    def _survey(self) -> Survey | None:
+        return self._pipe.survey()
+
     def _attempt(self) -> AbstractContextManager[Opener]:
-        pipe, options = Pipe(_stdin(), "stdin"), {"protocol_whitelist": "none"}
+        self._pipe, options = Pipe(_stdin(), "stdin"), {"protocol_whitelist": "none"}
         return nullcontext(
-            partial(open_input, pipe, container_options=options, hwaccel=self._hwaccel)
+            partial(open_input, self._pipe, container_options=options, hwaccel=self._hwaccel)
         )
 
 

@@ -12,12 +12,14 @@ import av
 
 from vxpipe.errors import InputError, redact
 from vxpipe.inference.cores import usable_cores
+from vxpipe.media.damage import DamageLog
 from vxpipe.media.decoding import FrameMaker
 from vxpipe.media.frame import Arrival, DamagedInput, Frame, Link
 from vxpipe.media.live.connection import Connection, Lost
 from vxpipe.media.live.timeline import Pacer, Timeline
 from vxpipe.media.outage import Outage
 from vxpipe.media.source import Intake, Source
+from vxpipe.media.survey import Survey
 
 Opener: TypeAlias = Callable[[], av.container.InputContainer]
 
@@ -52,6 +54,10 @@ class ReceivedSource(Source):
         """Whether this is a recording after all, to be read once and whole."""
         return False
 
+    def _survey(self) -> Survey | None:
+        """Of a recording that has ended, if its bytes came through Python."""
+        return None
+
     def frames(self, link: Link) -> Generator[Frame]:
         timeline, outage, has_worked = Timeline(), Outage(self.name), False
         while not link.stopping.is_set():
@@ -59,11 +65,11 @@ class ReceivedSource(Source):
             try:
                 with (
                     self._attempt() as open_it,
-                    closing(Connection(open_it, link, self._timeout)) as connection,
+                    closing(Connection(open_it, self._has_end, link, self._timeout)) as connection,
                 ):
                     if not connection.open():
                         return
-                    is_final |= self._has_end(connection.container)
+                    is_final |= connection.damage is not None
                     for frame in self._decode(connection, timeline, link, is_live=not is_final):
                         if is_new:
                             link.fault, link.reconnects = "", link.reconnects + has_worked
@@ -95,12 +101,21 @@ class ReceivedSource(Source):
         pacer = Pacer(link) if is_bursty and drops else None
         is_timed = not (is_live and kind in _UNTIMED)
         interval = float(1 / maker.rate) if is_bursty or not is_live else None
+        # Whoever asks for the latest frames has given up on having them all.
+        damage = None if is_live else connection.damage
+        if damage and stream.codec_context.name == "h264":  # with slices, it notes no errors
+            stream.codec_context.thread_count = 1
         timeline.restart()
-        waiting = _Patience(self._timeout)
-        for packet, arrival in chain(connection.packets(max_lag), [(None, None)]):
+        waiting, time, decoded = _Patience(self._timeout), 0.0, 0
+        packets = _until_lost(connection, damage) if damage else connection.packets(max_lag)
+        for packet, arrival in chain(packets, [(None, None)]):
             arrival, pictures = arrival or Arrival.now(), []
-            with suppress(av.FFmpegError):  # as when a stream is joined between keyframes
-                pictures = stream.decode(packet)
+            if damage:
+                pictures = damage.decode(packet, time) or []
+            else:
+                with suppress(av.FFmpegError):  # as when a stream is joined between keyframes
+                    pictures = stream.decode(packet)
+            decoded += len(pictures)
             if is_live:
                 waiting.see(arrival, has_picture=bool(pictures))
             for picture in pictures:
@@ -112,6 +127,24 @@ class ReceivedSource(Source):
                     yield maker.frame(picture, time, arrived if is_live else None)
                 except InputError as error:
                     raise Lost(f"{error.message}; {error.fix}") from None
+                except GeneratorExit:
+                    if damage:
+                        damage.warn(self.name)
+                    raise
+        if damage and link.stopping.is_set():
+            damage.warn(self.name)
+        elif damage:
+            damage.conclude(self.name, decoded, self._survey())
+
+
+def _until_lost(
+    connection: Connection, damage: DamageLog
+) -> Iterator[tuple[av.Packet[Any], Arrival]]:
+    """A recording that breaks off still has frames in the decoder."""
+    try:
+        yield from connection.packets(None)
+    except Lost as lost:
+        damage.see_failure(redact(str(lost)))
 
 
 class _Patience:
