@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -43,6 +44,10 @@ class NetworkSource(ReceivedSource):
         if url.scheme.startswith("rtsp"):
             # Over UDP a busy reader loses packets, and the picture smears.
             self._options |= {"rtsp_transport": transport, "allowed_media_types": "video"}
+        if url.scheme.startswith("http") and av.library_versions["libavformat"][0] >= 63:
+            # Or FFmpeg 9 aborts the process when the last segment of a playlist cannot be fetched.
+            self._options["http_persistent"] = "0"
+            warnings.filterwarnings("ignore", ".*http_persistent")  # unused, if this is not HLS
         needs_relay = url.scheme == "srt" and not pyav_has_srt()
         self._relay = Relay(url.geturl(), _PROBE_MICROSECONDS) if needs_relay else None
 
