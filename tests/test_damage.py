@@ -150,6 +150,16 @@ def test_holes_in_mpeg_ts_are_reported(made, way, gone, instead):
 
 
 @pytest.mark.parametrize("way", ["file", "stdin"])
+def test_so_are_whole_frames_that_were_overwritten_with_the_counters_left_in_step(way):
+    whole = write_video("a.ts", 60, options={"g": "1", "crf": "40"}).read_bytes()
+    starts = [packet.pos for packet in video_packets("a.ts")]
+    start, end = starts[20], starts[36]
+    frames, said = run("a.ts", whole[:start] + bytes(end - start) + whole[end:], way)
+    assert frames == 44
+    assert "is damaged" in said
+
+
+@pytest.mark.parametrize("way", ["file", "stdin"])
 def test_joined_segments_and_uneven_rates_are_no_holes(made, way):
     assert run("a.ts", made("a.ts") * 3, way) == (150, "")
     uneven = write_video("b.ts", 5, milliseconds=[0, 40, 80, 900, 940]).read_bytes()

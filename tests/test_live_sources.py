@@ -69,6 +69,7 @@ def assert_increasing(values):
     assert all(a < b for a, b in itertools.pairwise(values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["rtsp", "rtmp", "hls", "srt"])
 def test_each_protocol(media_server, protocol):
     before, url = datetime.now(UTC), media_server.url(protocol)
@@ -83,6 +84,7 @@ def test_each_protocol(media_server, protocol):
     assert abs((written - results[0].clock).total_seconds()) <= 0.001
 
 
+@pytest.mark.slow
 def test_frames_resume_after_each_of_ten_restarts(media_server, caplog):
     with pipeline() as pipe:
         seen = in_background(pipe.stream(media_server.url()))
@@ -109,6 +111,7 @@ def test_a_server_that_accepts_and_stays_silent_times_out(scheme):
     assert seen == []
 
 
+@pytest.mark.slow
 def test_so_does_one_that_stalls_midway(media_server):
     with pipeline() as pipe:
         seen = in_background(pipe.stream({"uri": media_server.url(), "timeout": 1.5}))
@@ -119,6 +122,7 @@ def test_so_does_one_that_stalls_midway(media_server):
         eventually(lambda: pipe.stats().reconnects)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_silent", [True, False])
 def test_ctrl_c_works_while_waiting_for_a_server(job, is_silent):
     with silent_server() as address:
@@ -135,6 +139,7 @@ def test_ctrl_c_works_while_waiting_for_a_server(job, is_silent):
             assert child.wait(PATIENCE) == 130
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("password", [PASSWORD, "hun%23t%40r2"])
 def test_a_password_works_as_typed_and_reaches_no_output(media_server, job, password):
     url = media_server.url(path="private", login=f"me:{password}@")
@@ -145,6 +150,7 @@ def test_a_password_works_as_typed_and_reaches_no_output(media_server, job, pass
     assert "hun" not in done.stderr + file.read_text()
 
 
+@pytest.mark.slow
 def test_no_childs_command_line_shows_an_srt_secret(media_server, monkeypatch):
     monkeypatch.setattr(network, "pyav_has_srt", lambda: False)
     before = set(psutil.Process().children(recursive=True))
@@ -159,6 +165,7 @@ def test_no_childs_command_line_shows_an_srt_secret(media_server, monkeypatch):
     assert "read:sealed" not in shown
 
 
+@pytest.mark.slow
 def test_a_wrong_password_is_named_as_the_cause(media_server, caplog):
     with pipeline() as pipe:
         in_background(pipe.stream(media_server.url(path="private", login="me:hunter3@")))
@@ -166,6 +173,7 @@ def test_a_wrong_password_is_named_as_the_cause(media_server, caplog):
     assert "hunter3" not in caplog.text + str(pipe.stats())
 
 
+@pytest.mark.slow
 def test_mjpeg_is_timed_by_arrival_and_may_change_size():
     def serve(request):
         request.send_response(200)
@@ -229,6 +237,7 @@ def test_a_missing_recording_is_an_error_and_no_outage():
         list(pipeline().stream(f"{url}/a.mp4"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overload", ["block", "latest"])
 def test_bursts_of_fifty_frames_are_not_lost(overload):
     playlist = hls(150)
@@ -251,6 +260,7 @@ def test_a_playlist_from_a_server_cannot_name_a_local_file():
     assert seen == []
 
 
+@pytest.mark.slow
 def test_a_decoder_that_falls_behind_skips_to_a_keyframe(media_server):
     (source,), link = find_sources(Endpoint(media_server.url())), Link(may_drop=True)
     frames = source.frames(link)
@@ -305,6 +315,7 @@ def from_stdin(job, source, data, status=0):
     return done.stderr.decode()
 
 
+@pytest.mark.slow
 def test_raw_frames_on_stdin(job):
     pictures = np.array(noise(40))
     from_stdin(job, "stdin:64x48:bgr24", pictures[..., ::-1].tobytes())
@@ -315,6 +326,7 @@ def test_raw_frames_on_stdin(job):
     np.testing.assert_array_equal(np.load("a.npy"), pictures)
 
 
+@pytest.mark.slow
 def test_raw_yuv_of_an_odd_size_on_stdin(job):
     frame = av.VideoFrame.from_ndarray(quadrants(65, 33), "rgb24").reformat(format="yuv420p")
     planes = [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in frame.planes]
@@ -322,6 +334,7 @@ def test_raw_yuv_of_an_odd_size_on_stdin(job):
     assert_quadrants(np.load("a.npy")[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.h264"])
 def test_an_encoded_stream_on_stdin(job, name):
     from_stdin(job, "-", write_video(name, 30).read_bytes())
@@ -329,6 +342,7 @@ def test_an_encoded_stream_on_stdin(job, name):
     assert "cannot read stdin" in from_stdin(job, "-", b"junk" * 99, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["stdin:2x2", "-"])
 def test_ctrl_c_works_while_stdin_is_silent(job, source):
     with running(job, "-i", source, "--listen", "0", stdin=subprocess.PIPE) as child:
