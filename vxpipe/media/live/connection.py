@@ -6,12 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import av
 
 from vxpipe.errors import InputError
+from vxpipe.media.containers import close_input, demux
+from vxpipe.media.damage import DamageLog
 from vxpipe.media.decoding import failure, video_stream
 from vxpipe.media.frame import Arrival, Link
 
@@ -19,6 +21,7 @@ _MAX_BYTES = 32 * 2**20
 _MAX_PACKETS = 2000
 _POLL_SECONDS = 0.05
 _RELEASE_SECONDS = 0.3
+_RETRY_SECONDS = 0.004
 
 
 class Lost(Exception):
@@ -29,16 +32,24 @@ class Connection:
     """Reading apart from decoding gives true arrival times, and a wait that Ctrl-C can end.
 
     FFmpeg's own timeout is not enough: a camera may go on sending sound or keep-alives, or a
-    driver may block. A thread that is stuck there is left behind, to end when FFmpeg returns.
+    driver may block. A thread that is stuck there is left behind, to end when FFmpeg returns,
+    or to be parked if the process exits first.
     """
 
     stream: av.VideoStream
     container: av.container.InputContainer
+    damage: DamageLog | None = None
+    """It is kept for a recording, and not for a live stream."""
 
     def __init__(
-        self, open_it: Callable[[], av.container.InputContainer], link: Link, timeout: float
+        self,
+        open_it: Callable[[], av.container.InputContainer],
+        is_recording: Callable[[av.container.InputContainer], bool],
+        link: Link,
+        timeout: float,
     ) -> None:
         self._open_it = open_it
+        self._is_recording = is_recording
         self._link = link
         self._timeout = timeout
         self._packets: deque[tuple[av.Packet[Any], Arrival]] = deque()
@@ -105,13 +116,12 @@ class Connection:
         try:
             self.container = container = self._open_it()
             self.stream = video_stream(container, "it")
+            if self._is_recording(container):
+                self.damage = DamageLog(container, self.stream)
             with self._changed:
                 self._is_open = True
                 self._changed.notify()
-            for packet in container.demux():
-                is_video = packet.size and packet.stream.index == self.stream.index
-                if self._is_closed or (is_video and not self._put(packet)):
-                    break
+            self._read()
         except av.FFmpegError as cause:
             # RTSP reports silence as invalid data.
             is_silent = container is None and perf_counter() - start >= self._timeout
@@ -128,7 +138,22 @@ class Connection:
         self._error = None
         if container is not None:
             with suppress(av.FFmpegError):
-                container.close()
+                close_input(container)
+
+    def _read(self) -> None:
+        while True:
+            # AVFoundation says "try again" between frames, which ends PyAV's iterator.
+            with suppress(av.BlockingIOError):
+                for packet in demux(self.container):
+                    if self.damage:
+                        self.damage.see(packet)
+                    is_video = packet.stream.index == self.stream.index
+                    if self._is_closed or (is_video and not self._put(packet)):
+                        break
+                return
+            if self._is_closed:
+                return
+            sleep(_RETRY_SECONDS)
 
     def _put(self, packet: av.Packet[Any]) -> bool:
         arrival = Arrival.now()
