@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,15 @@ import av
 
 from vxpipe.errors import InputError
 from vxpipe.inference.cores import usable_cores
+from vxpipe.media.containers import close_input, demux, open_input
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, open_input, video_stream
-from vxpipe.media.frame import DamagedInput, Frame
+from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, video_stream
+from vxpipe.media.frame import Frame
+from vxpipe.media.survey import Survey
 from vxpipe.secrets import redact
 
 _WEB_TIMEOUT = 30.0
 _MAX_DECODER_THREADS = 8
-
-_log = logging.getLogger(__name__)
 
 
 def read_video(
@@ -31,22 +31,19 @@ def read_video(
     path = redact(str(place))
     with _open(place, hwaccel, timeout) as container:
         stream = video_stream(container, path)
-        stream.thread_type = "AUTO"
-        stream.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
         maker = FrameMaker(stream, path, **tags)
-        damage = DamageLog(container, stream, 1 / maker.rate)
+        damage = DamageLog(container, stream)
         decoder = _Decoder(container, stream, maker.time_base, maker.rate, damage)
         try:
             for picture, time in decoder.frames():
                 yield maker.frame(picture, time)
         except GeneratorExit:
-            if decoder.decoded > 1 and str(damage):  # one frame is only a look at the format
-                _log.warning("%s is damaged: %s", path, damage)
+            if decoder.decoded > 1:  # one frame is only a look at the format
+                damage.warn(path)
             raise
-    if not decoder.decoded:
-        raise InputError(f"cannot read {path}: {str(damage) or 'it has no frames'}")
-    if str(damage):
-        raise DamagedInput(f"{path} is damaged: {damage}; {decoder.decoded} frames were read")
+        damage.conclude(path, decoder.decoded, _survey(place))
 
 
 def count_frames(path: Path) -> int | None:
@@ -60,12 +57,20 @@ def count_frames(path: Path) -> int | None:
         return None
 
 
+def _survey(place: Path | str) -> Survey | None:
+    if isinstance(place, Path) and place.is_file():  # a named pipe cannot be read again
+        with suppress(OSError), place.open("rb") as file:
+            return Survey.of(file)
+    return None
+
+
+@contextmanager
 def _open(
     place: Path | str, hwaccel: str | None = None, timeout: float = _WEB_TIMEOUT
-) -> av.container.InputContainer:
+) -> Iterator[av.container.InputContainer]:
     is_local = isinstance(place, Path)
     try:
-        return open_input(
+        container = open_input(
             f"file:{place}" if is_local else str(place),
             # A playlist may name URLs, and a local file must not make us fetch them.
             container_options={"protocol_whitelist": "file" if is_local else WEB_PROTOCOLS},
@@ -79,6 +84,10 @@ def _open(
         raise InputError(f"cannot read {place}: {failure(error, timeout)}", fix) from None
     except RuntimeError as error:  # the hardware decoder lacks this codec
         raise InputError(f"cannot read {place}: {error}", "remove `hwaccel`") from None
+    try:
+        yield container
+    finally:
+        close_input(container)
 
 
 class _Decoder:
@@ -103,17 +112,13 @@ class _Decoder:
 
     def frames(self) -> Iterator[tuple[av.VideoFrame, float]]:
         for packet in self._packets():
-            try:
-                frames = self._stream.decode(packet)
-            except av.FFmpegError:
-                self._damage.failed.add(self._now)
+            frames = self._damage.decode(packet, self._now)
+            if frames is None:
                 continue
             if packet is not None and self._slots is not None:
                 self._slots.append(packet.dts)
             for frame in frames:
                 time = self._advance(self._slots.popleft() if self._slots else frame.pts)
-                if frame.is_corrupt:
-                    self._damage.concealed.add(time)
                 self.decoded += 1
                 yield frame, time
 
@@ -124,15 +129,12 @@ class _Decoder:
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
         """The video's packets, then None to drain the decoder."""
         try:
-            for packet in self._container.demux():
-                if packet.size:
-                    self._damage.see(packet, self._now)
-                    if packet.stream.index == self._stream.index:
-                        yield packet
+            for packet in demux(self._container):
+                self._damage.see(packet)
+                if packet.stream.index == self._stream.index:
+                    yield packet
         except av.FFmpegError as error:
-            self._damage.ending = f"reading stopped after {self._now:.2f} s ({error.strerror})"
-        else:
-            self._damage.see_end()
+            self._damage.see_failure(str(error.strerror))
         yield None
 
     def _advance(self, pts: int | None) -> float:

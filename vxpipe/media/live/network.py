@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import SplitResult
 
 import av
 
-from vxpipe.errors import InputError
-from vxpipe.media.decoding import WEB_PROTOCOLS, open_input
+from vxpipe.media.containers import open_input
+from vxpipe.media.decoding import WEB_PROTOCOLS
+from vxpipe.media.feeding import VIDEO_SUFFIXES
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
+from vxpipe.media.live.relay import Relay, pyav_has_srt
 from vxpipe.media.source import Intake
 
 _PROTOCOLS = f"{WEB_PROTOCOLS},rtp,udp,rtmp,rtmps,srt"
+_RECORDINGS = VIDEO_SUFFIXES - {".mjpeg", ".mjpg"}
+"""Some cameras state a size for MJPEG that has no end."""
 _PROBE_MICROSECONDS = "1000000"
 """FFmpeg would otherwise look at five seconds of a stream before it gave the first frame."""
 
@@ -40,7 +44,12 @@ class NetworkSource(ReceivedSource):
         if url.scheme.startswith("rtsp"):
             # Over UDP a busy reader loses packets, and the picture smears.
             self._options |= {"rtsp_transport": transport, "allowed_media_types": "video"}
-        self._relay = _find_relay() if url.scheme == "srt" and not _has_srt() else None
+        if url.scheme.startswith("http") and av.library_versions["libavformat"][0] >= 63:
+            # Or FFmpeg 9 aborts the process when the last segment of a playlist cannot be fetched.
+            self._options["http_persistent"] = "0"
+            warnings.filterwarnings("ignore", ".*http_persistent")  # unused, if this is not HLS
+        needs_relay = url.scheme == "srt" and not pyav_has_srt()
+        self._relay = Relay(url.geturl(), _PROBE_MICROSECONDS) if needs_relay else None
 
     @contextmanager
     def _attempt(self) -> Iterator[Opener]:
@@ -49,24 +58,15 @@ class NetworkSource(ReceivedSource):
             url = self._url.geturl()
             yield partial(open_it, url, container_options=self._options, timeout=self._timeout)
             return
-        probing = ["-analyzeduration", _PROBE_MICROSECONDS]
-        copying = ["-map", "0:v:0", "-c", "copy", "-flush_packets", "1", "-f", "mpegts", "-"]
-        command = [self._relay, "-loglevel", "quiet", *probing, "-i", self._url.geturl(), *copying]
-        # In a session of its own, so that Ctrl-C is not taken for a lost stream.
-        with subprocess.Popen(
-            command, 0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
-        ) as relay:
+        with self._relay.running() as pipe:
 
             def open_pipe() -> av.container.InputContainer:
                 try:
-                    return open_it(relay.stdout, "mpegts", container_options=self._options)
+                    return open_it(pipe, "mpegts", container_options=self._options)
                 except av.FFmpegError:
                     raise Lost("ffmpeg could not open it") from None
 
-            try:
-                yield open_pipe
-            finally:
-                relay.kill()
+            yield open_pipe
 
     def _has_end(self, container: av.container.InputContainer) -> bool:
         is_snapshot = container.format.name in ("image2", "jpeg_pipe")
@@ -74,26 +74,7 @@ class NetworkSource(ReceivedSource):
         is_open_ended = "mp4" in container.format.name and (container.size or 0) <= 0
         if is_snapshot or (is_open_ended and not container.streams.video[0].frames):
             return False
-        return self._url.scheme.startswith("http") and bool(container.duration)
-
-
-@cache
-def _has_srt() -> bool:
-    """FFmpeg looks a protocol up before it applies the whitelist, so this connects to nothing."""
-    try:
-        av.open("srt://", container_options={"protocol_whitelist": "none"})
-    except av.FFmpegError as error:
-        return not isinstance(error, av.ProtocolNotFoundError)
-    return True
-
-
-def _find_relay() -> str:
-    """PyAV's wheels are built without SRT, so the ffmpeg program unwraps the stream."""
-    program = shutil.which("ffmpeg")
-    listing = [program or "", "-loglevel", "quiet", "-protocols"]
-    if program and b"srt" in subprocess.run(listing, capture_output=True).stdout.split():
-        return program
-    raise InputError(
-        "this PyAV cannot read SRT, and there is no ffmpeg program on the PATH that can",
-        "install FFmpeg, as with `apt install ffmpeg`",
-    )
+        # Without ranges FFmpeg may find no duration, but a video file's name and a size will do.
+        is_file = PurePosixPath(self._url.path).suffix.lower() in _RECORDINGS
+        is_whole = container.duration or (is_file and (container.size or 0) > 0)
+        return self._url.scheme.startswith("http") and bool(is_whole)
