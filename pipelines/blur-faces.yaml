@@ -12,7 +12,7 @@ inputs:
   frame: ../samples/photos/astronaut.png
 nodes:
   faces: {op: detect, in: frame, model: $model, threshold: $threshold, tile: $tile,
-          whole_frame: true, max_detections: 5000}
+          whole_frame: true}
   view:  {op: redact, in: [frame, faces], method: $method, margin: 0.2}
 outputs:
   view: out/{stem}-blurred.mp4

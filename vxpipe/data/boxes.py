@@ -8,6 +8,8 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 
+_BLOCK = 128
+
 
 def has_area(boxes: Array) -> Array:
     """Which boxes are finite, and neither empty nor inside out."""
@@ -51,3 +53,18 @@ def iou(these: Array, those: Array) -> Array:
 
 def pairwise_iou(rows: Array, columns: Array) -> Array:
     return iou(rows[:, None], columns)
+
+
+def touching_pairs(these: Array, those: Array) -> tuple[Array, Array]:
+    """The row in each of every two boxes that touch, without a table of all against all."""
+    pairs = [np.empty((2, 0), np.intp)]
+    from_the_left = np.argsort(these[:, 0])
+    for start in range(0, len(these), _BLOCK):
+        rows = from_the_left[start : start + _BLOCK]
+        x1, y1, x2, y2 = these[rows].T[..., None]
+        near = np.flatnonzero((those[:, 0] <= x2.max()) & (those[:, 2] >= x1.min()))
+        left, top, right, bottom = those[near].T
+        i, j = np.nonzero((left <= x2) & (right >= x1) & (top <= y2) & (bottom >= y1))
+        pairs.append(np.stack([rows[i], near[j]]))
+    ours, theirs = np.concatenate(pairs, axis=1)
+    return ours, theirs

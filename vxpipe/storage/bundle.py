@@ -23,7 +23,7 @@ from vxpipe.storage.graph_reader import JsonReader
 
 GRAPH = "graph.json"
 
-_COMPILED = "compiled-1"
+_COMPILED = "compiled-2"
 """Raise it whenever the runtime reads the passes' work differently. Older work is then redone."""
 
 

@@ -64,12 +64,16 @@ def _true_places(mask: Any) -> Any:
     return mask.then("NonZero", dtype=np.int64)[0]
 
 
-def _suppress(boxes: Any, groups: Any, iou: float, limit: int) -> Any:
+def _suppress(boxes: Any, groups: Any, iou: float, limit: int | None) -> Any:
     """The boxes come best first, so their ranks can be their scores, and ties stay in order."""
     count = groups.side(0).astype(np.float32)
     group_ids = (np.max(groups, axis=0) + 1).arange()
     ranks = np.where(groups == group_ids[:, None], count - count.arange(), -1)
-    settings = [limit], np.array([iou], np.float32), np.zeros(1, np.float32)
+    settings = (
+        [limit] if limit else groups.shape,
+        np.array([iou], np.float32),
+        np.zeros(1, np.float32),
+    )
     kept = boxes[None].then("NonMaxSuppression", ranks[None], *settings, dtype=np.int64)[:, 2]
     return kept.best(kept.shape[0], largest=False)[0]
 

@@ -62,7 +62,7 @@ def decode_detections(
     iou: Fraction01 | None = None,
     agnostic: bool = False,
     classes: ClassList | None = None,
-    max_detections: Annotated[int, Ge(1)] = 300,
+    max_detections: Annotated[int, Ge(1)] | None = None,
     labels: Labels | None = None,
 ) -> Detections:
     """The last step of `detect`: a detector's raw outputs as boxes in source pixels, best first.
@@ -97,7 +97,7 @@ def detect(
     iou: Fraction01 | None = None,
     agnostic: bool = False,
     classes: ClassList | None = None,
-    max_detections: Annotated[int, Ge(1)] = 300,
+    max_detections: Annotated[int, Ge(1)] | None = None,
     labels: Labels | None = None,
     region: Region | None = None,
     tile: Size | None = None,
@@ -118,7 +118,7 @@ def detect(
             that need no suppression get none.
         agnostic: Let boxes of different classes suppress each other, with any model.
         classes: Keep only these.
-        max_detections: For each tile, if there are tiles.
+        max_detections: Keep only so many of the best; with `tile`, in each tile. By default all.
         labels: By default the model's, or else COCO's if it has 80 or 91 classes.
         region: Look only at this part of the image.
         tile: Run the model on tiles of this size, in the image's pixels, and merge what it finds.

@@ -33,14 +33,14 @@ def finish_detections(
     iou: float | None,
     agnostic: bool,
     classes: ClassList | None,
-    max_detections: int,
+    max_detections: int | None,
 ) -> Detections:
     ranked = np.argsort(-found.scores, kind="stable")
     if classes is not None:
         ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, reading._names))]
     if (iou := overlap_limit(reading, iou, agnostic)) is not None:
         groups = None if agnostic else found.class_ids[ranked]
-        ranked = reading._suppress(found, ranked, groups, iou, max_detections)
+        ranked = reading._suppress(found, ranked, groups, iou, max_detections or len(ranked))
     return _in_source(found, ranked[:max_detections], geometry, reading._names)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from vxpipe.data.arrays import Array
@@ -47,15 +49,24 @@ def suppress_rotated(polygons: Array, groups: Array | None, iou: float, limit: i
     offsets = polygons - centres[:, None]
     # The covariance of a filled rectangle is a third of its corners'.
     spreads = np.einsum("nki,nkj->nij", offsets, offsets) / 12
+    # The Bhattacharyya distance is at least the centres' squared distance over four times the
+    # traces' sum. That rules out most pairs at a small part of the cost.
+    farthest = -math.log(max(iou * (2 - iou), 1e-300))
+    (x, y), reach = centres.T.copy(), 4 * farthest * np.trace(spreads, axis1=1, axis2=2)
     kept: list[int] = []
     for start in range(0, len(polygons), _BLOCK):
         block = np.arange(start, min(start + _BLOCK, len(polygons)))[:, None]
-        better = np.arange(block[-1, 0])
-        is_under = _gaussian_overlap(centres, spreads, block, better) >= iou
-        is_under &= better < block
+        end = block[-1, 0]
+        is_rival = np.arange(end) < block
+        if iou > 0:
+            apart = (x[block] - x[:end]) ** 2 + (y[block] - y[:end]) ** 2
+            is_rival &= apart <= reach[block] + reach[:end]
         if groups is not None:
-            is_under &= groups[block] == groups[better]
-        kept += block[~is_under.any(axis=1), 0].tolist()
+            is_rival &= groups[block] == groups[:end]
+        rows, better = np.nonzero(is_rival)
+        rows += start
+        under = rows[_gaussian_overlap(centres, spreads, rows, better) >= iou]
+        kept += np.setdiff1d(block, under).tolist()
         if len(kept) >= limit:
             break
     return np.array(kept[:limit], np.intp)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.boxes import areas, pairwise_iou, shared_areas
+from vxpipe.data.boxes import areas, iou, shared_areas, touching_pairs
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
 from vxpipe.data.masks import Masks, Patch
@@ -140,20 +140,19 @@ def _matches(
         low, high = (max(a1, c1) - 1, max(b1, d1) - 1), (min(a2, c2) + 1, min(b2, d2) + 1)
         if low[0] >= high[0] or low[1] >= high[1]:
             continue
-        ours, theirs = rows[one], rows[other]
-        seen = [open_ended[side].clip(low * 2, high * 2) for side in (ours, theirs)]
-        agreement = pairwise_iou(*seen)
+        i, j = touching_pairs(open_ended[rows[one]], open_ended[rows[other]])
+        ours, theirs = rows[one][i], rows[other][j]
+        agreement = iou(*(open_ended[side].clip(low * 2, high * 2) for side in (ours, theirs)))
         # A model outlines a piece poorly, often stopping short of the seam. So it is enough to lie
         # inside something that the seam runs through.
         our_boxes, their_boxes = found.boxes[ours], found.boxes[theirs]
-        shared = shared_areas(our_boxes[:, None], their_boxes) / _CONTAINMENT
-        is_our_piece = (shared >= areas(our_boxes)[:, None]) & seams.cross(their_boxes, one)
-        is_their_piece = (shared >= areas(their_boxes)) & seams.cross(our_boxes, other)[:, None]
+        shared = shared_areas(our_boxes, their_boxes) / _CONTAINMENT
+        is_our_piece = (shared >= areas(our_boxes)) & seams.cross(their_boxes, one)
+        is_their_piece = (shared >= areas(their_boxes)) & seams.cross(our_boxes, other)
         is_match = (agreement >= _AGREEMENT) | is_our_piece | is_their_piece
         if not agnostic:
-            is_match &= found.class_ids[ours, None] == found.class_ids[theirs]
-        for i, j in zip(*np.nonzero(is_match), strict=True):
-            yield float(agreement[i, j]), int(ours[i]), int(theirs[j])
+            is_match &= found.class_ids[ours] == found.class_ids[theirs]
+        yield from zip(*(its[is_match].tolist() for its in (agreement, ours, theirs)), strict=True)
 
 
 def _are_two(
