@@ -43,10 +43,7 @@ def test_no_object_is_dropped(request, task, way):
         return vx.ops.detect(frame, model=model)
 
     pipe = pipeline(build, provider="cuda" if way == "device" else "cpu")
-    if way == "export":
-        boxes = exported(pipe)(SQUARE)["out.boxes"]
-    else:
-        boxes = pipe(SQUARE)["out"].boxes
+    boxes = exported(pipe)(SQUARE)["out.boxes"] if way == "export" else pipe(SQUARE)["out"].boxes
     np.testing.assert_allclose((boxes[:, :2] + boxes[:, 2:]) / 2, centres, atol=0.01)
 
 

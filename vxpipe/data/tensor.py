@@ -67,6 +67,8 @@ class Tensor(Mappable):
     """
 
     _resident: Resident | None = None
+    _origin: str | None = None
+    """Which output of which model it is, for messages."""
 
     def __init__(
         self,
@@ -184,7 +186,7 @@ class Tensor(Mappable):
             twin._resident = array
             del twin._array
             return twin
-        return type(self)(
+        twin = type(self)(
             array,
             layout=self.layout,
             geometry=self.geometry,
@@ -192,6 +194,8 @@ class Tensor(Mappable):
             coding=self._coding,
             is_q78=self._is_q78,
         )
+        twin._origin = self._origin
+        return twin
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._array, dtype=dtype, copy=copy)

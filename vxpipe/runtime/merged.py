@@ -40,6 +40,10 @@ from vxpipe.runtime.groups import origins, types_inside
 
 EVERY_ROW = "every "
 """Before the name of an output that has all of a detector's rows, and not just the best."""
+TOTAL = "total"
+"""An output that is NaN or +inf if the answers may rest on such numbers."""
+VERSION = 2
+"""Of these conventions. A stored graph may name a model that was merged by earlier ones."""
 
 _POINT_SIZES = {"keypoints": 3, "polygons": 2}
 _REMEMBERED = 32
@@ -98,6 +102,8 @@ class MergedModel:
     def load(self) -> bool:
         """Whether the model loads, as far as can be known before a frame."""
         try:
+            if self._group.marks[marks.LOWERED].get("version") != VERSION:
+                raise ModelError("another release merged it; apply the passes again")
             if not self._provider.fixes_shapes:
                 self._open(KnownShapes())
         except ModelError as error:
@@ -113,7 +119,10 @@ class MergedModel:
         if setup is None or setup.has_failed:
             return None
         try:
-            made = self._outputs(setup, inputs, self._run(_Call(setup, feeds, self._names)))
+            arrays = self._run(_Call(setup, feeds, self._names))
+            if TOTAL in arrays and not (arrays[TOTAL] < np.inf).all():
+                return None  # unmerged, the node at fault sees the numbers and says which they are
+            made = self._outputs(setup, inputs, arrays)
             if made is None:
                 self._names = self._crowded_names  # and the next frame is likely crowded too
                 made = self._outputs(setup, inputs, self._run(_Call(setup, feeds, self._names)))
@@ -204,9 +213,9 @@ class MergedModel:
         """None if a detector has more candidates than came down."""
         values = dict(zip(self._group.inputs, inputs, strict=True))
         fetched: dict[str, dict[str, Array]] = {slot: {} for slot in self._group.outputs}
-        for name, array in arrays.items():
+        for name in (name for name in arrays if name != TOTAL):
             output, _, field = name.removeprefix(EVERY_ROW).partition(" ")
-            fetched[self._group.outputs[int(output.removeprefix("out"))]][field] = array
+            fetched[self._group.outputs[int(output.removeprefix("out"))]][field] = arrays[name]
         is_whole = any(name.startswith(EVERY_ROW) for name in arrays)
         for part in self._group.parts:
             given = [values.get(slot) for slot in part.inputs]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vxpipe.compiler.lowering.recipe import NotLowerable
-from vxpipe.compiler.lowering.values import Numbers, Rows
+from vxpipe.compiler.lowering.values import Numbers, Rows, total
 from vxpipe.data.boxes import enclosing
 from vxpipe.ops.tasks.families import decoding, yolov2, yunet
 from vxpipe.ops.tasks.families.decoding import corners
@@ -31,6 +31,13 @@ def all_rows(reading: Family, outputs: Sequence[Numbers]) -> Rows:
     return decode(reading, named, outputs[0].size)
 
 
+def totals(rows: Rows, outputs: Sequence[Numbers]) -> list[Any]:
+    """Logits and scores may be -inf. Places and masks may not, so their sums lose their sign."""
+    places = [rows.boxes, *rows.extras.values(), *[rows.prototypes] * (rows.prototypes is not None)]
+    scores = [rows.scores, *(given.symbol for given in outputs)]
+    return [*map(total, scores), *(abs(total(one)) for one in places)]
+
+
 def _best_class(scores: Any) -> tuple[Any, Any]:
     """In floats alone: WebGPU would leave the device for ArgMax's int64, or to transpose a mask."""
     best = np.max(scores, axis=-1, keepdims=True)
@@ -48,6 +55,12 @@ def _from_fractions(boxes: Any, size: Pair) -> Any:
 
 def _sigmoid(logits: Any) -> Any:
     return logits.then("Sigmoid")
+
+
+def _softmax(logits: Any) -> Any:
+    """WebGPU's own gives zeros for a row of -inf, which would hide it."""
+    powers = np.exp(logits - np.max(logits, axis=-1, keepdims=True))
+    return powers / np.sum(powers, axis=-1, keepdims=True)
 
 
 def _fixed(size: Pair, *others: Any) -> tuple[int, int]:
@@ -87,7 +100,7 @@ def _tiny_yolov2(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
     anchor, down, across = np.indices((anchors, height, width)).reshape(3, -1)
     centres = (np.c_[across, down] + _sigmoid(table[..., :2])) * stride
     boxes = corners(centres, np.exp(table[..., 2:4]) * (yolov2.ANCHORS[anchor] * stride))
-    scores, class_ids = _best_class(table[..., 5:].then("Softmax"))
+    scores, class_ids = _best_class(_softmax(table[..., 5:]))
     return Rows(boxes, scores * _sigmoid(table[..., 4]), class_ids)
 
 
@@ -139,7 +152,7 @@ def _ultralytics_rt_detr(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
 
 
 def _detr(reading: Any, outputs: _Outputs, size: Pair) -> Rows:
-    scores = outputs[reading._logits].then("Softmax")[..., :-1]
+    scores = _softmax(outputs[reading._logits])[..., :-1]
     return Rows(_from_fractions(outputs[reading._boxes], size), *_best_class(scores))
 
 

@@ -20,7 +20,7 @@ from vxpipe.inference.runner import Runner
 from vxpipe.ops.tasks.families.decoding import BEST_ROWS
 from vxpipe.ops.tasks.families.family import Family
 from vxpipe.ops.tensor.planes import AXES
-from vxpipe.runtime.merged import EVERY_ROW
+from vxpipe.runtime.merged import EVERY_ROW, TOTAL
 
 _MATRIX_ROWS = {"to_rgb": 3, "to_luma": 1, "rgb_to_luma": 1}
 
@@ -47,6 +47,8 @@ class DeviceLowering(Lowering):
             for name, symbol in arrays.items():
                 prefix, plain = EVERY_ROW * name.startswith(EVERY_ROW), name.removeprefix(EVERY_ROW)
                 self.recipe.output(f"{prefix}out{index} {plain}".strip(), symbol)
+        if self.totals:
+            self.recipe.output(TOTAL, sum(self.totals[1:], self.totals[0]))
         recipe = self.recipe.pruned()
         for name, port in recipe.inputs.items() if not self.takes_batches else ():
             sizes = tuple(1 if size == "batch" else size for size in port.dimensions or ())

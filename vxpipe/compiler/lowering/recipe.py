@@ -69,11 +69,20 @@ class Recipe:
         return Symbol(self, name, array.dtype)
 
     def add(
-        self, operator: str, inputs: Sequence[Any], dtypes: Sequence[DTypeLike], **attributes: Any
+        self,
+        operator: str,
+        inputs: Sequence[Any],
+        dtypes: Sequence[DTypeLike],
+        label: str = "",
+        **attributes: Any,
     ) -> list[Symbol]:
-        """Inputs that are not symbols become constants, whole numbers as int64."""
+        """Inputs that are not symbols become constants, whole numbers as int64.
+
+        Args:
+            label: What ONNX Runtime calls the node if it fails.
+        """
         names = [(x if isinstance(x, Symbol) else self.constant(x)).name for x in inputs]
-        stem = f"{operator}:{len(self.operators)}"
+        stem = f"{label or operator}:{len(self.operators)}"
         made = [Symbol(self, f"{stem}:{i}", np.dtype(dtype)) for i, dtype in enumerate(dtypes)]
         outputs = tuple(symbol.name for symbol in made)
         self.operators.append(Operator(operator, tuple(names), outputs, attributes))

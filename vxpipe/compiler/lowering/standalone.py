@@ -33,6 +33,13 @@ _SHAPES_OF_A_ROW = {
 
 
 class StandaloneLowering(Lowering):
+    def add(self, step: Step) -> None:
+        super().add(step)
+        if self.totals:
+            (slot,), label = step.outputs, f"NaN or infinity reached node '{step.name}'"
+            self.values[slot] = _failing_unless_finite(self.values[slot], self.totals, label)
+            self.totals.clear()
+
     def add_input(self, name: str) -> None:
         sides = f"{name}_height", f"{name}_width"
         image = self.recipe.input(name, np.uint8, (*sides, 3))
@@ -91,6 +98,16 @@ class StandaloneLowering(Lowering):
         assert output.size is not None
         assert output.frame is not None
         return finished(rows, reading, output.size, output.frame, params)
+
+
+def _failing_unless_finite(value: Fields | Numbers, totals: Sequence[Any], label: str) -> Any:
+    """ONNX has no assertion, but any runtime refuses to reshape one number into two."""
+    is_sound = sum(totals[1:], totals[0]).reshape(1) < np.inf
+    zero = is_sound.recipe.constant([0], np.float32)
+    checked = zero.then("Reshape", 2 - is_sound.astype(np.int64), label=label)[0]
+    if isinstance(value, Numbers):
+        return replace(value, symbol=value.symbol + checked)
+    return Fields(value.arrays | {"scores": value.arrays["scores"] + checked})
 
 
 def _frame(picture: Picture) -> Frame:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from vxpipe.compiler.lowering import filters, pixels, tensors
-from vxpipe.compiler.lowering.detectors import all_rows
+from vxpipe.compiler.lowering.detectors import all_rows, totals
 from vxpipe.compiler.lowering.recipe import NotLowerable, Recipe
 from vxpipe.compiler.lowering.tensors import Sampling
 from vxpipe.compiler.lowering.values import Fields, Numbers, Picture, Rows
@@ -38,6 +38,8 @@ class Lowering(ABC):
         self.types = types
         self.values: dict[str, Any] = {}
         """By slot. A constant is there as itself."""
+        self.totals: list[Any] = []
+        """For each picture, sums that are NaN or +inf if an answer rests on such numbers."""
 
     def add(self, step: Step) -> None:
         """Raises `NotLowerable`."""
@@ -68,11 +70,15 @@ class Lowering(ABC):
             return tensors.infer(list(map(self._numbers, inputs)), types, params["model"])
         if name in ("top_k", "vector"):
             lower = tensors.top_k if name == "top_k" else tensors.vector
-            return lower(self._numbers(inputs[0]), types[0], **params)
+            made, total = lower(self._numbers(inputs[0]), types[0], **params)
+            self.totals.append(total)
+            return made
         if name == "decode_detections":
             reading = find_family(params["model"], params["family"], params["labels"])
             outputs = list(map(self._numbers, inputs))
-            return self._detections(all_rows(reading, outputs), reading, outputs[0], params)
+            rows = all_rows(reading, outputs)
+            self.totals += totals(rows, outputs)
+            return self._detections(rows, reading, outputs[0], params)
         raise NotLowerable(f"{name} has no form in ONNX")
 
     def _numbers(self, value: Numbers | Tensor) -> Numbers:

@@ -11,7 +11,7 @@ import numpy as np
 
 from vxpipe.compiler.lowering.pixels import stacked, transformed
 from vxpipe.compiler.lowering.recipe import MODEL, NotLowerable
-from vxpipe.compiler.lowering.values import Fields, Frame, Numbers, Picture, saturated
+from vxpipe.compiler.lowering.values import Fields, Frame, Numbers, Picture, saturated, total
 from vxpipe.data.types import TensorType
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.tensor.fitting import Pair
@@ -106,25 +106,28 @@ def side_input(pixels: Numbers, *, name: str, shape: Sequence[int | None], dtype
 
 def top_k(
     scores: Numbers, described: TensorType, *, k: int, softmax: Any, labels: object
-) -> Fields:
+) -> tuple[Fields, Any]:
+    """With its part of `Lowering.totals`, as `vector` too."""
     if not described.shape or None in described.shape:
         raise NotLowerable("the number of classes is not known")
     count = math.prod(filter(None, described.shape))
     rows = scores.symbol.astype(np.float32).reshape(-1, count)
     best, class_ids = rows.best(min(k, count))
+    # Any but the best may be -inf. WebGPU gives the lowest float for that, whose square overflows.
+    checked = total(rows) + best[:, :1] * best[:, :1]
     if softmax is True or (softmax == "auto" and count > 1):
         top = best[:, :1]
         shares = np.exp(best - top) / np.sum(np.exp(rows - top), axis=1, keepdims=True)
         if softmax == "auto":
-            total, least = (reduce(rows, axis=1, keepdims=True) for reduce in (np.sum, np.min))
-            shares = np.where((least >= 0) & (abs(total - 1) < 0.01), best, shares)
+            summed, least = (reduce(rows, axis=1, keepdims=True) for reduce in (np.sum, np.min))
+            shares = np.where((least >= 0) & (abs(summed - 1) < 0.01), best, shares)
         best = shares
-    return Fields({"scores": best, "class_ids": class_ids})
+    return Fields({"scores": best, "class_ids": class_ids}), checked
 
 
 def vector(
     raw: Numbers, described: TensorType, *, layout: str, pool: str, normalize: bool
-) -> Numbers:
+) -> tuple[Numbers, Any]:
     if described.shape is None:
         raise NotLowerable("the shape of its input is not known")
     values = raw.symbol.astype(np.float32)
@@ -136,7 +139,5 @@ def vector(
     elif len(described.shape) == 3:
         count = values.side(1).astype(np.float32)
         values = values[:, 0] if pool == "first" else np.sum(values, axis=1) / count
-    if normalize:
-        length = np.sqrt(np.sum(values * values, axis=1, keepdims=True))
-        values = values / np.where(length > 0, length, 1)
-    return Numbers(values)
+    length = np.sqrt(squares := np.sum(values * values, axis=1, keepdims=True))
+    return Numbers(values / np.where(length > 0, length, 1) if normalize else values), squares

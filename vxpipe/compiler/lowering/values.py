@@ -96,6 +96,15 @@ class Rows:
     prototypes: Any = None
 
 
+def total(values: Any) -> Any:
+    """Each picture's sum, as `[batch, 1]`. A sum keeps NaN on any device; Max and IsNaN may not.
+
+    Rows are summed first, which a GPU can do side by side.
+    """
+    rows = np.sum(values.astype(np.float32), axis=-1, keepdims=True)
+    return np.sum(rows.then("Flatten"), axis=1, keepdims=True)
+
+
 def whole(values: Any) -> Any:
     """Rounded half up. Some providers have no Round."""
     return np.floor(values + 0.5)

@@ -156,6 +156,7 @@ def _choose(
 
 def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]) -> dict[str, Any]:
     from vxpipe.compiler.lowering.device import DeviceLowering
+    from vxpipe.runtime import merged
 
     group = scope.step(node)
     lowering = DeviceLowering(scope.facts.program.types, group.inputs)
@@ -167,4 +168,5 @@ def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]
         "inputs": list(recipe.inputs),
         "outputs": list(recipe.outputs),
         "batches": lowering.takes_batches,
+        "version": merged.VERSION,
     }

@@ -20,6 +20,7 @@ from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tasks.running import choose_output, run_model
+from vxpipe.ops.tensor.overflow import require_finite
 
 
 def check_label_count(labels: tuple[str, ...] | None, classes: int | None) -> None:
@@ -55,6 +56,7 @@ def top_k(
         labels: By default those of the model that made the scores.
     """
     row = scores.numpy().reshape(-1).astype(np.float64)
+    require_finite(scores, row, -np.inf)  # the logit of a class that is ruled out
     if softmax is True or (softmax == "auto" and not _are_probabilities(row)):
         row = decoding.softmax(row)
     best = np.argsort(-row, kind="stable")[:k]

@@ -26,11 +26,14 @@ from vxpipe.ops.tasks.running import (
     require_task,
     run_model,
 )
+from vxpipe.ops.tensor.overflow import require_finite
 from vxpipe.ops.tensor.regridding import regrid, source_grid
 from vxpipe.ops.tensor.tunnel import tensor_to_image
 
 _ANY_SIZE: dict[str, Any] = {"size": None}
 _MAX_CLASSES = 65535
+_RULED_OUT = -1e30
+"""For a logit of -inf, which interpolation would turn into NaN."""
 
 
 def _map_output(model: Model, name: str | None, usual: list[str]) -> ModelPort:
@@ -71,6 +74,9 @@ def _class_map_type(
 @part("class_map", rule=_class_map_type)
 def _class_map(raw: Tensor, *, layout: Layout, labels: tuple[str, ...] | None) -> Tensor:
     maps, grid, target = _maps(raw, layout)
+    if maps.dtype.kind == "f" and not np.isfinite(maps := maps.astype("f4", copy=False)).all():
+        require_finite(raw, maps, -np.inf, axis=0 if len(maps) > 1 else None)
+        maps = np.maximum(maps, _RULED_OUT)
     holds_ids = len(maps) == 1 and _are_ids(maps)
     if len(maps) == 1 and not holds_ids and len(labels or ()) > 2:
         raise Mismatch(
@@ -147,7 +153,13 @@ def _depth_type(raw: TensorType, *, layout: Layout) -> TensorType:
 @part("depth_map", rule=_depth_type)
 def _depth_map(raw: Tensor, *, layout: Layout) -> Tensor:
     maps, grid, target = _maps(raw, layout)
-    return Tensor(regrid(maps[0].astype(np.float32), grid, target, np.nan), geometry=target)
+    values = maps[0].astype(np.float32)
+    require_finite(raw, values, np.inf, -np.inf)  # some models put the sky infinitely far
+    enlarged = regrid(values, grid, target, np.nan)
+    if np.isinf(values).any():  # interpolation turns them into NaN, which means something else
+        nearest = regrid(values, grid, target, np.nan, nearest=True)
+        enlarged = np.where(np.isfinite(enlarged), enlarged, nearest)
+    return Tensor(enlarged, geometry=target)
 
 
 @op(composite=True)

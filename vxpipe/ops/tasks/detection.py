@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
-import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.detections import Detections
@@ -22,6 +21,7 @@ from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.trimming import trimmable
 from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
+from vxpipe.ops.tasks.candidates import checked_candidates
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.finishing import finish_detections
@@ -78,12 +78,8 @@ def decode_detections(
             "outputs that know their picture", "plain tensors", "feed infer from image_to_tensor"
         )
     reading = find_family(model, family, labels)
-    arrays = {
-        port.name: output.numpy()[0].astype(np.float32, copy=False)
-        for port, output in zip(model.outputs, outputs, strict=True)
-    }
     threshold = reading.threshold if threshold is None else threshold
-    found = reading.decode(arrays, geometry.size, threshold)
+    found = checked_candidates(reading, outputs, geometry.size, threshold)
     return finish_detections(found, reading, geometry, iou, agnostic, classes, max_detections)
 
 

@@ -14,6 +14,7 @@ from vxpipe.graph.op import op, part
 from vxpipe.ops.parameter_types import ModelFile
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tasks.running import choose_output, output_layout, require_task, run_model
+from vxpipe.ops.tensor.overflow import require_finite
 
 Pooling: TypeAlias = Literal["first", "mean"]
 
@@ -39,7 +40,9 @@ def _vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> T
         values = values[:, 0]
     elif values.ndim == 2:
         values = values[0] if pool == "first" else values.mean(axis=0)
-    return Tensor(values / (np.linalg.norm(values) or 1) if normalize else values)
+    require_finite(raw, values)
+    length = float(np.linalg.norm(values.astype(np.float64)))  # squares may overflow float32
+    return Tensor(values / (length or 1) if normalize else values)
 
 
 @op(composite=True)

@@ -52,9 +52,10 @@ def as_outputs(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -
         labels = None
     geometry, coding = (origin.geometry, origin._coding) if origin else (None, None)
     outputs = []
-    for array in arrays:
+    for array, port in zip(arrays, model.model.outputs, strict=True):
         layout = _picture_layout(array.shape, origin)
         like = Tensor(_NOTHING, layout=layout, geometry=geometry, labels=labels, coding=coding)
+        like._origin = f"output '{port.name}' of {model.model.name}"
         outputs.append(like._holding(array))
     return outputs
 

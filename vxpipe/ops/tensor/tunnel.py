@@ -21,6 +21,7 @@ from vxpipe.inference.model import picture_axes
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Placement, Sizing, place
+from vxpipe.ops.tensor.overflow import require_finite
 from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Sampler
 from vxpipe.ops.tensor.taps import Interpolation
@@ -187,6 +188,8 @@ def tensor_to_image(
             cropped away is black.
     """
     array = tensor.numpy()
+    if tensor._origin:  # elsewhere NaN may mark what was not seen, as in a depth map
+        require_finite(tensor, array)
     layout = layout or tensor.layout or _guess_layout(array.shape)
     _, channels, height, width = (side or 0 for side in _as_nchw(array.shape, layout))
     if layout == "nchw":

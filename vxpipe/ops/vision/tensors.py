@@ -15,6 +15,7 @@ from vxpipe.data.tensor import NUMBER_FORMATS, Q78_ONE, Tensor
 from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
+from vxpipe.ops.tensor.overflow import is_finite
 from vxpipe.ops.vision.arithmetic import Scale, scaled_product
 from vxpipe.ops.vision.checks import require_shape
 from vxpipe.ops.vision.levels import check_table, look_up
@@ -143,6 +144,8 @@ def tensor_convert_depth(
 ) -> Tensor:
     """`(value - offset) / norm` in another format, rounded towards zero. It reads any numbers."""
     dtype = NUMBER_FORMATS[to]
+    if input._origin and to != "f32":  # infinities saturate, but a model's NaN would pass for 0
+        is_finite(input, input.numpy(), np.inf, -np.inf)
 
     def convert(values: Array) -> Array:
         real = (values.astype(np.float64) / (Q78_ONE if input._is_q78 else 1) - offset) / norm
