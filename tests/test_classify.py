@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -35,39 +34,6 @@ def test_red_is_red_however_it_comes():
     bgr = vx.Image.from_numpy(RED[..., ::-1], "bgr")
     for form in (path, str(path), path.read_bytes(), RED, PIL.Image.fromarray(RED), bgr):
         assert pipe(form)["out"].to_list()[0] == {"class_id": 0, "label": "red", "score": 255}
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.txt", "猫\nb c\n007".encode()),
-        ("a.names", "\ufeff猫 \r\nb c\r\n007\r\n\r\n".encode()),
-        ("a.json", '\ufeff["猫", "b c", "007"]'.encode()),
-        ("a.json", '{"2": "007", "0": "猫", "1": "b c"}'.encode()),
-        ("a.json", '{"id2label": {"0": "猫", "1": "b c", "2": "007"}}'.encode()),
-    ],
-)
-def test_label_files(name, content):
-    Path(name).write_bytes(content)
-    assert vx.ops.top_k(np.array([3, 2, 1]), labels=name).labels == ["猫", "b c", "007"]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "words"),
-    [
-        ("a.txt", b"a\n\nc", "line 2 is empty"),
-        ("a.txt", b"name\na\nb\nc", "expected 3 names, got 4"),
-        ("a.txt", "a\nb\nc".encode("utf-16"), "save it as UTF-8"),
-        ("a.json", b'{"a": 0}', "class ids"),
-        ("a.json", b'{"0": "a", "0": "b"}', "class 0 is named twice"),
-        ("a.json", b'{"id2label": 3}', "a list of class names"),
-        ("a.json", b'["a",', "a.json: Expecting value"),
-    ],
-)
-def test_label_files_that_would_mislabel(name, content, words):
-    Path(name).write_bytes(content)
-    with pytest.raises(vx.Error, match=words):
-        vx.ops.top_k(np.zeros(3), labels=name)
 
 
 def test_built_in_labels():

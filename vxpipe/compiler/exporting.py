@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import onnx_ir as ir
 
@@ -23,6 +25,7 @@ from vxpipe.graph.graph import Graph
 from vxpipe.graph.program import Program, Step
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import writing
+from vxpipe.inference.labels import settled
 from vxpipe.inference.provider import parse_provider
 
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -114,6 +117,7 @@ def _class_names(program: Program) -> Iterable[tuple[str, tuple[str, ...]]]:
     for name, slot in program.outputs.items():
         names = getattr(program.types[slot], "names", None)
         if program.types[slot].kind is Classes:
-            names = makers[slot].bound.params["labels"]
+            scores: Any = program.types[makers[slot].inputs[0]]
+            names = settled(makers[slot].bound.params["labels"], math.prod(scores.shape))
         if names:
             yield name, names

@@ -5,28 +5,50 @@ from __future__ import annotations
 import ast
 import json
 import os
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypedDict, cast
 
 from vxpipe.data.predictions import class_names
 from vxpipe.errors import Error, Mismatch, ModelError, suggest
+from vxpipe.inference.label_files import Listing, read_listing
 from vxpipe.inference.model import Model
 
 BUILT_IN = ("coco80", "coco91", "imagenet", "voc")
 METADATA_KEY = "vxpipe.labels"
 
-_FILE_FORMS = "one name a line, or JSON: a list of names, or an object from class id to name"
+
+class Undecided(TypedDict):
+    """A file that only the model's number of classes can settle. Plain data, for graph JSON."""
+
+    readings: Sequence[Sequence[str]]
+    doubt: str
+    fix: str
 
 
-def read_labels(given: Any) -> tuple[str, ...]:
+GivenLabels: TypeAlias = tuple[str, ...] | Undecided
+
+
+def settled(labels: GivenLabels | None, classes: int | None) -> tuple[str, ...] | None:
+    """The names for a model with so many classes."""
+    if labels is None or isinstance(labels, tuple):
+        return labels
+    for names in labels["readings"]:
+        if len(names) == classes:
+            return tuple(names)
+    known = f"has {classes}" if classes else "does not show how many it has"
+    raise Error(f"labels: {labels['doubt']}, and the model {known}", labels["fix"])
+
+
+def read_labels(given: Any) -> GivenLabels:
     """Names by class id, from whatever a `labels` parameter holds."""
+    if isinstance(given, dict) and given.keys() == Undecided.__required_keys__:
+        return cast(Undecided, given)
     if not isinstance(given, str | os.PathLike):
         return _names(given)
     if given in BUILT_IN:
-        return _built_in(str(given))
+        return built_in_labels(str(given))
     path = Path(os.path.expanduser(given))
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -38,13 +60,27 @@ def read_labels(given: Any) -> tuple[str, ...]:
     if "\0" in text:
         raise Error(f"{path} is not UTF-8 text", "save it as UTF-8")
     try:
-        if path.suffix.lower() == ".json":
-            return _names(json.loads(text, object_pairs_hook=_without_repeats))
-        if path.suffix.lower() in (".yaml", ".yml"):
-            raise Error("YAML is not a label format")
-        return _lines(text)
-    except (Error, ValueError) as error:
-        raise Error(f"{path}: {getattr(error, 'message', error)}", f"write {_FILE_FORMS}") from None
+        return _from_file(path, read_listing(path, text))
+    except Error as error:
+        raise Error(f"{path}: {error.message}", error.fix) from None
+
+
+def _from_file(path: Path, listing: Listing) -> GivenLabels:
+    names = _names(listing.names)
+    lowest = min(map(int, listing.names)) if isinstance(listing.names, dict) else 0
+    readings = {"as it stands": names}
+    fixes = ["name class 0 too"] if lowest else []
+    if lowest == 1:
+        readings["if ids count from 1"] = names[1:]
+        fixes = ["add a class 0, such as the background, or count from 0"]
+    if listing.whole_lines:
+        readings["if the numbers are part of the names"] = listing.whole_lines
+        fixes.append("if the numbers belong to the names, write them as a JSON list")
+    if len(readings) == 1:
+        return names
+    counts = ", ".join(f"{len(one)} classes {words}" for words, one in readings.items())
+    doubt = f"{path}: {listing.where} is {lowest}, so it has {counts}"
+    return Undecided(readings=list(readings.values()), doubt=doubt, fix="; ".join(fixes))
 
 
 @lru_cache(32)
@@ -65,16 +101,9 @@ def model_labels(model: Model) -> tuple[str, ...] | None:
 
 
 @cache
-def _built_in(name: str) -> tuple[str, ...]:
-    return _lines((Path(__file__).with_name("label_sets") / f"{name}.txt").read_text("utf-8"))
-
-
-def _lines(text: str) -> tuple[str, ...]:
-    names = tuple(line.strip() for line in text.rstrip().split("\n"))
-    if "" in names:
-        # Skipping it would be as much of a guess as counting it: either shifts every later class.
-        raise Error(f"line {names.index('') + 1} is empty, and each line is one class")
-    return names
+def built_in_labels(name: str) -> tuple[str, ...]:
+    path = Path(__file__).with_name("label_sets") / f"{name}.txt"
+    return tuple(path.read_text("utf-8").splitlines())
 
 
 def _names(found: Any) -> tuple[str, ...]:
@@ -82,10 +111,3 @@ def _names(found: Any) -> tuple[str, ...]:
     if not names:
         raise Mismatch("class names", "none")
     return names
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = Counter(key for key, _ in pairs)
-    if repeated := [key for key, count in keys.items() if count > 1 and key.isdecimal()]:
-        raise Error(f"class {repeated[0]} is named twice")
-    return dict(pairs)

@@ -12,7 +12,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.errors import Mismatch, show
 from vxpipe.graph.parameters import Parsed
-from vxpipe.inference.labels import BUILT_IN, read_labels
+from vxpipe.inference.labels import BUILT_IN, GivenLabels, read_labels
 from vxpipe.inference.model import MODEL_FORMS, Model, is_model_path, open_model
 from vxpipe.inference.runner import Runner
 
@@ -82,10 +82,10 @@ PerChannel: TypeAlias = Annotated[
     ),
 ]
 Labels: TypeAlias = Annotated[
-    tuple[str, ...],
+    GivenLabels,
     Parsed(
         read_labels,
-        f"a list, a text or JSON file, {' or '.join(BUILT_IN)}",
+        f"a list, a text, CSV, JSON or YAML file, {' or '.join(BUILT_IN)}",
         f"Sequence[str] | Mapping[int, str] | {_PATH_HINT}",
         {"type": ["string", "array", "object"]},
         lambda text: text not in BUILT_IN,

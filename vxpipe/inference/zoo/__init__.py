@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from vxpipe.data.predictions import class_names
 from vxpipe.errors import ModelError, show, suggest
 from vxpipe.inference import labels, preprocessing
 from vxpipe.inference.cache import cache_folder, store
@@ -69,12 +70,12 @@ def _assemble(entry: Entry) -> bytes:
         settings = preprocessing.from_hugging_face(processor[0])
     metadata = {"source": f"hf://{entry.repo}@{entry.revision}"}
     if config.get("model_type") == "detr":
-        model, names = detr.detector(weights, config), labels.read_labels(config["id2label"])
+        model, names = detr.detector(weights, config), class_names(config["id2label"])
         metadata["model_type"] = "detr"
     else:
         naming = resnet.TIMM if is_timm else resnet.TRANSFORMERS
         model = resnet.classifier(weights, naming, settings["size"])
-        names = labels.read_labels("imagenet")
+        names = labels.built_in_labels("imagenet")
     metadata[preprocessing.METADATA_KEY] = json.dumps(settings | dict(entry.settings))
     metadata[labels.METADATA_KEY] = json.dumps(names)
     set_model_props(model, metadata)

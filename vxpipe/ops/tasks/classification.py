@@ -15,7 +15,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import TensorType, ValueType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
-from vxpipe.inference.labels import model_labels
+from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
@@ -23,15 +23,15 @@ from vxpipe.ops.tasks.running import choose_output, run_model
 from vxpipe.ops.tensor.overflow import require_finite
 
 
-def check_label_count(labels: tuple[str, ...] | None, classes: int | None) -> None:
-    if labels is not None and classes is not None and len(labels) != classes:
+def check_label_count(labels: GivenLabels | None, classes: int | None) -> None:
+    if classes is not None and (labels := settled(labels, classes)) and len(labels) != classes:
         fix = "give one name for each class, in order"
         if abs(len(labels) - classes) == 1:
             fix += "; does one side count a background class, or the file a heading?"
         raise Mismatch(f"{classes} names", len(labels), fix, about="labels")
 
 
-def _classes_type(scores: TensorType, *, labels: tuple[str, ...] | None) -> ValueType:
+def _classes_type(scores: TensorType, *, labels: GivenLabels | None) -> ValueType:
     if scores.shape is not None:
         long_axes = [size for size in scores.shape if size not in (1, None)]
         is_batch = len(scores.shape) > 1 and scores.shape[0] not in (1, None)
@@ -63,9 +63,10 @@ def top_k(
     return Classes(class_ids=best, scores=row[best], names=class_names_for(scores, labels))
 
 
-def class_names_for(scores: Tensor, labels: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    is_fitting = scores.labels is not None and len(scores.labels) == math.prod(scores.shape)
-    return scores.labels if labels is None and is_fitting else labels
+def class_names_for(scores: Tensor, labels: GivenLabels | None) -> tuple[str, ...] | None:
+    count = math.prod(scores.shape)
+    is_fitting = scores.labels is not None and len(scores.labels) == count
+    return scores.labels if labels is None and is_fitting else settled(labels, count)
 
 
 @op(composite=True)

@@ -14,7 +14,7 @@ from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op, part
-from vxpipe.inference.labels import model_labels
+from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.inference.model import Model, ModelPort, image_axes, picture_axes
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.classification import check_label_count
@@ -62,9 +62,7 @@ def _maps(raw: Tensor, layout: Layout) -> tuple[Array, Geometry, Geometry]:
     return maps, raw.geometry.resized((maps.shape[2], maps.shape[1])), source_grid(raw.geometry)
 
 
-def _class_map_type(
-    raw: TensorType, *, layout: Layout, labels: tuple[str, ...] | None
-) -> TensorType:
+def _class_map_type(raw: TensorType, *, layout: Layout, labels: GivenLabels | None) -> TensorType:
     channels = _channels(raw, layout)
     if channels is not None and channels > 1:
         check_label_count(labels, channels)
@@ -72,8 +70,9 @@ def _class_map_type(
 
 
 @part("class_map", rule=_class_map_type)
-def _class_map(raw: Tensor, *, layout: Layout, labels: tuple[str, ...] | None) -> Tensor:
+def _class_map(raw: Tensor, *, layout: Layout, labels: Labels | None) -> Tensor:
     maps, grid, target = _maps(raw, layout)
+    labels = settled(labels, len(maps) if len(maps) > 1 else None)
     if maps.dtype.kind == "f" and not np.isfinite(maps := maps.astype("f4", copy=False)).all():
         require_finite(raw, maps, -np.inf, axis=0 if len(maps) > 1 else None)
         maps = np.maximum(maps, _RULED_OUT)

@@ -16,6 +16,7 @@ from vxpipe.data.types import DetectionsType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.graph.parameters import ClassList
+from vxpipe.inference.labels import GivenLabels
 from vxpipe.inference.model import Model
 from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.trimming import trimmable
@@ -36,7 +37,7 @@ def _detections_type(
     *outputs: TensorType,
     model: Model,
     family: str | None,
-    labels: tuple[str, ...] | None,
+    labels: GivenLabels | None,
     classes: ClassList | None,
 ) -> DetectionsType:
     reading = find_family(model, family, labels)

@@ -7,15 +7,19 @@ from functools import lru_cache
 
 from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.graph.registry import registry
-from vxpipe.inference.labels import model_labels
+from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.inference.model import Model, describe, image_port
 from vxpipe.ops.tasks.families.family import Family
 from vxpipe.ops.tasks.running import require_task
 
 
-def find_family(model: Model, name: str | None, labels: tuple[str, ...] | None) -> Family:
+def find_family(model: Model, name: str | None, labels: GivenLabels | None) -> Family:
     """The family that the node names, or else the only one that the model points to."""
-    return _find(model, name, labels, tuple(registry.families.values()))
+    known = tuple(registry.families.values())
+    if isinstance(labels, dict):  # names that are in doubt must not choose the family
+        plain = _find(model, name, None, known)
+        name, labels = plain.name, settled(labels, plain.class_count() or len(plain._names or ()))
+    return _find(model, name, labels, known)
 
 
 def readings(model: Model, labels: tuple[str, ...] | None = None) -> list[Family]:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.registry import registry
-from vxpipe.inference.labels import read_labels
+from vxpipe.inference.labels import built_in_labels
 from vxpipe.inference.model import Model
 from vxpipe.ops.tasks.suppression import suppress
 
@@ -92,7 +92,7 @@ class Family(ABC):
     def default_labels(self) -> tuple[str, ...] | None:
         """The class names to use when neither the node nor the model has any."""
         built_in = {80: "coco80", 91: "coco91"}.get(self.class_count() or 0)
-        return read_labels(built_in) if built_in else None
+        return built_in_labels(built_in) if built_in else None
 
     @property
     def _names(self) -> tuple[str, ...] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
-from vxpipe.inference.labels import read_labels
+from vxpipe.inference.labels import built_in_labels
 from vxpipe.inference.preprocessing import IMAGENET
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
@@ -41,8 +41,8 @@ class Ssd(Family):
 
     def default_labels(self) -> tuple[str, ...]:
         if self._is_mobilenet():
-            return read_labels("coco91")
-        return ("background", *read_labels("coco80"))
+            return built_in_labels("coco91")
+        return ("background", *built_in_labels("coco80"))
 
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float

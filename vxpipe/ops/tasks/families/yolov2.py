@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.inference.labels import read_labels
+from vxpipe.inference.labels import built_in_labels
 from vxpipe.inference.model import image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
@@ -40,7 +40,7 @@ class TinyYolov2(Family):
         return _CLASSES
 
     def default_labels(self) -> tuple[str, ...]:
-        return read_labels("voc")
+        return built_in_labels("voc")
 
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
