@@ -32,6 +32,18 @@ def test_boxes_agree_if_each_sides_sure_ones_are_found_again():
     assert share(boxes(faint, scores=[0.3]), boxes()) is None
 
 
+def test_a_box_agrees_only_with_its_mask_keypoints_and_corners():
+    square = np.array([[[0, 0], [10, 0], [10, 10], [0, 10]]])
+    top = np.indices((1, 10, 10))[1]
+    for field, (first, near, far) in {
+        "masks": (top < 6, top < 5, top < 3),
+        "keypoints": [[[[x, 5, 0.9], [3 * x, 0, 0.1]]] for x in (5, 6, 7)],
+        "polygons": (square, np.roll(square, 1, axis=1), [[[5, 0], [10, 5], [5, 10], [0, 5]]]),
+    }.items():
+        first, near, far = (boxes([0, 0, 10, 10], **{field: one}) for one in (first, near, far))
+        assert (share(first, near), share(first, far)) == (1, 0), field
+
+
 def test_other_values_agree_by_their_kind():
     ramp = np.linspace(0, 1, 100_000, dtype=np.float32)
     assert share(ramp, ramp + 0.01) == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
 from vxpipe.data.json_form import to_json
+from vxpipe.data.masks import Patch
 from vxpipe.data.predictions import Classes
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
@@ -21,6 +23,8 @@ Answers: TypeAlias = Sequence[Mapping[str, Any]]
 SURE_SCORE, SAME_BOX = 0.5, 0.8
 _CLOSE = 0.02
 """Of the range of the numbers, for tensors."""
+_SAME_POINT = 0.1
+"""Of the diagonal of the box."""
 _MOST_NUMBERS = 4096
 
 
@@ -81,7 +85,28 @@ def _boxes_found_again(ours: Detections, theirs: Detections) -> Iterator[bool]:
         shared = sides.clip(0).prod(axis=1)
         is_same = shared >= SAME_BOX * (np.prod(box[2:] - box[:2]) + areas - shared)
         twins = np.flatnonzero(is_same & (theirs.class_ids == ours.class_ids[row]))
-        yield any(_same_attributes(ours, row, theirs, twin) for twin in twins.tolist())
+        yield any(
+            _same_shape(ours, row, theirs, twin) and _same_attributes(ours, row, theirs, twin)
+            for twin in twins.tolist()
+        )
+
+
+def _same_shape(ours: Detections, row: int, theirs: Detections, twin: int) -> bool:
+    """Fewer bits can spoil masks, keypoints and angles while the boxes stay as they were."""
+    if ours.masks is not None and theirs.masks is not None:
+        a, b = ours.masks._patches[row], theirs.masks._patches[twin]
+        either, one, other = (np.count_nonzero(p.bitmap) for p in (Patch.union([a, b]), a, b))
+        if one + other - either < SAME_BOX * either:
+            return False
+    slack = _SAME_POINT * math.dist(ours.boxes[row, :2], ours.boxes[row, 2:])
+    if ours.keypoints is not None and theirs.keypoints is not None:
+        points, others = ours.keypoints[row], theirs.keypoints[twin]
+        if (np.hypot(*(points - others)[points[:, 2] >= SURE_SCORE, :2].T) > slack).any():
+            return False
+    if ours.polygons is not None and theirs.polygons is not None:  # any corner may come first
+        apart = np.linalg.norm(ours.polygons[row][:, None] - theirs.polygons[twin], axis=-1)
+        return bool(apart.min(axis=1).max() <= slack)
+    return True
 
 
 def _same_attributes(ours: Detections, row: int, theirs: Detections, twin: int) -> bool:
