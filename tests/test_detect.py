@@ -74,6 +74,7 @@ def test_a_region_gives_source_pixels_clipped_to_it(region):
     np.testing.assert_allclose(found.boxes, expected, atol=0.01)
 
 
+@pytest.mark.slow
 def test_real_yolox_agrees_with_its_reference_for_any_number_of_workers(data):
     expected = json.loads((data / "models/expected/yolox_nano.json").read_text())
     params = {"model": data / "models/yolox_nano.onnx"}

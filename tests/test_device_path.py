@@ -271,7 +271,7 @@ def test_a_merged_model_follows_its_external_weights(gpu, runs):
         assert is_merged(runs[-1])
 
 
-def test_a_rewritten_model_follows_the_constants_beside_its_rewrite():
+def test_a_rewritten_model_follows_whatever_its_rewrite_reads():
     ports = "float32", (1, 3, 8, 8)
     write_model("m.onnx", [node("Softsign", "x", "y")], {"x": ports}, {"y": ports})
     write(
@@ -290,15 +290,16 @@ def test_a_rewritten_model_follows_the_constants_beside_its_rewrite():
         import numpy as np, vxpipe as vx
         print(vx.load("job.yaml")(np.zeros((8, 8, 3), np.uint8))["out"].numpy().max())
     """
+    write(
+        "mine.py",
+        """
+        import vxpipe as vx
+        BIAS = int(open("bias.txt").read())
+        vx.rewrite("Softsign")(lambda build, node: build.Add(node.inputs[0], BIAS))
+        """,
+    )
     for bias in (1, 20):
-        write(
-            "mine.py",
-            f"""
-            import vxpipe as vx
-            BIAS = {bias}
-            vx.rewrite("Softsign")(lambda build, node: build.Add(node.inputs[0], BIAS))
-            """,
-        )
+        write("bias.txt", str(bias))
         assert float(subprocess.check_output([sys.executable, "-c", script])) == bias
 
 

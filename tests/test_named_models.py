@@ -1,6 +1,9 @@
 import hashlib
 import json
 import os
+import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -9,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import numpy as np
 import pytest
 from support import ROOT, cli, decode, json_lines, node, write, write_image, write_model
+from test_cache import DAMAGES
 
 import vxpipe as vx
 
@@ -20,6 +24,7 @@ class Hub(BaseHTTPRequestHandler):
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
+        self.server.agents.add(self.headers["User-Agent"])
         files = {
             p.relative_to("repo").as_posix(): p for p in Path("repo").rglob("*") if p.is_file()
         }
@@ -57,13 +62,16 @@ class Hub(BaseHTTPRequestHandler):
 
 
 def digest(content):
-    return hashlib.sha1(content).hexdigest()
+    """As the hub names a file: by git's hash if it is small, and else by SHA-256."""
+    if len(content) > 1000:
+        return hashlib.sha256(content).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 @pytest.fixture
 def hub(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.fetched = set()
+        server.fetched, server.agents = set(), set()
         server.environment = os.environ | {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path / "hub"),
@@ -80,7 +88,7 @@ def classify(model, environment, status=0):
     return cli("run", *arguments, "-o", "top=-", env=environment, status=status)
 
 
-def test_a_hub_model_comes_with_its_weights_and_configs_and_then_works_offline(hub):
+def publish_model():
     write_model(
         "repo/onnx/model.onnx",
         [node("Mul", "x w", "m"), node("ReduceMean", "m", "y", axes=[2, 3], keepdims=0)],
@@ -92,6 +100,11 @@ def test_a_hub_model_comes_with_its_weights_and_configs_and_then_works_offline(h
     )
     write("repo/config.json", '{"id2label": {"0": "red", "1": "green", "2": "blue"}}')
     write("repo/preprocessor_config.json", '{"size": 16, "rescale_factor": 0.00392156862745098}')
+
+
+@pytest.mark.slow
+def test_a_hub_model_comes_with_its_weights_and_configs_and_then_works_offline(hub):
+    publish_model()
     write("repo/huge.safetensors", "not needed")
     for offline in ("0", "1"):
         done = classify(
@@ -99,6 +112,43 @@ def test_a_hub_model_comes_with_its_weights_and_configs_and_then_works_offline(h
         )
         assert json.loads(done.stdout)["top"][0] == {"class_id": 1, "label": "green", "score": 1}
     assert "huge.safetensors" not in hub.fetched
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("links", [True, False])
+def test_damaged_downloads_are_fetched_again(hub, links):
+    publish_model()
+    model, cache = "hf://me/colours/onnx/model.onnx", Path("cache").absolute()
+    online = hub.environment | {
+        "VXPIPE_CACHE": str(cache),
+        "HF_HUB_DISABLE_SYMLINKS": str(not links),
+    }
+    expected = json.loads(classify(model, online).stdout)["top"]
+    (snapshot,) = Path("hub").rglob(COMMIT)
+    assert (snapshot / "config.json").is_symlink() == links
+    if links:  # their names are enough
+        shutil.rmtree(cache)
+    names = "onnx/model.onnx", "config.json", "onnx/weights.bin"
+    for name, damage in zip(names, DAMAGES.values(), strict=True):
+        (snapshot / name).write_bytes(damage((snapshot / name).read_bytes()))
+    refusal = classify(model, online | {"HF_HUB_OFFLINE": "1"}, status=2).stderr
+    assert "whose cached copy is damaged" in " ".join(refusal.split())
+    assert json.loads(classify(model, online).stdout)["top"] == expected
+    assert all((snapshot / n).read_bytes() == Path("repo", n).read_bytes() for n in names)
+
+
+@pytest.mark.slow
+def test_the_hub_is_told_nothing_though_its_library_was_imported_first(hub):
+    publish_model()
+    write("torch-9.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: torch\nVersion: 9.9\n")
+    script = """if True:
+        import huggingface_hub.constants, vxpipe.inference.hub
+        vxpipe.inference.hub.hub_model("hf://me/colours/onnx/model.onnx")
+    """
+    unset = {k: v for k, v in hub.environment.items() if k != "HF_HUB_DISABLE_TELEMETRY"}
+    for choice, is_told in [({}, False), ({"HF_HUB_DISABLE_TELEMETRY": "0"}, True)]:
+        subprocess.run([sys.executable, "-c", script], env=unset | choice, check=True)
+        assert any("torch/9.9" in agent for agent in hub.agents) == is_told
 
 
 @pytest.mark.parametrize(
@@ -116,6 +166,7 @@ def test_names_that_lead_nowhere(hub, model, words):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "model"),
     [("classify", "resnet18"), ("classify-steps", "resnet18"), ("classify", "resnet50")],
@@ -134,6 +185,7 @@ def test_zoo_models_match_their_publishers_answers(data, file, model):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_assembled_resnet_gives_the_reference_logits(data):
     reference = np.load(data / "models/expected/resnet18-chelsea.npz")
     logits = vx.ops.infer(reference["input"], model="zoo:resnet18", provider="cpu")
@@ -141,6 +193,7 @@ def test_the_assembled_resnet_gives_the_reference_logits(data):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_demo_labels_every_frame():
     cli("run", ROOT / "pipelines/classify.yaml")
     labels = [line["top"][0]["label"] for line in json_lines("out/tour.jsonl")]

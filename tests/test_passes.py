@@ -138,7 +138,7 @@ def test_machine_code_is_cached_and_only_fused_graphs_load_the_compiler(tmp_path
 
     assert run("single") == [b"254", b"False"]
     assert run("first") == run("cached") == [b"255", b"True"]
-    (kernel,) = Path("kernels").iterdir()
+    kernel, _ = sorted(Path("kernels").iterdir())
     kernel.write_bytes(kernel.read_bytes()[:-40])
     assert run("damaged") == [b"255", b"True"]
 

@@ -5,11 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 
 from vxpipe.errors import ModelError, OutputError
+
+_CHUNK = 1 << 20
 
 
 def cache_folder() -> Path:
@@ -19,11 +23,52 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VXPIPE_CACHE") or platformdirs.user_cache_dir("vxpipe", False))
 
 
-def store(path: Path, content: bytes) -> None:
-    """Write a file of the cache."""
+def cached(path: Path, make: Callable[[], bytes]) -> Path:
+    """A file of the cache, which is made first if it is missing or damaged."""
+    if not is_intact(path):
+        store(path, make())
+    return path
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a file of the cache still holds what `store` wrote."""
     try:
-        with writing(path) as draft:
-            draft.write_bytes(content)
+        return _record(path).read_bytes() == checksum(path)
+    except OSError:
+        return False
+
+
+def checksum(path: Path) -> bytes:
+    """It guards against accidents, and is several times quicker than SHA-256."""
+    status = path.stat()
+    # A file's time may be too coarse to show a second write, and a small file is quickly read.
+    compute = _checksum if status.st_size > _CHUNK else _checksum.__wrapped__
+    return compute(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(64)
+def _checksum(path: Path, stamp: tuple[int, ...]) -> bytes:
+    with path.open("rb") as file:
+        return _summed(iter(partial(file.read, _CHUNK), b""))
+
+
+def _summed(chunks: Iterable[bytes]) -> bytes:
+    size = crc = 0
+    for chunk in chunks:
+        size, crc = size + len(chunk), zlib.crc32(chunk, crc)
+    return f"{size} {crc:08x}".encode()
+
+
+def _record(path: Path) -> Path:
+    return path.with_name(f"{path.name}.crc32")
+
+
+def store(path: Path, content: bytes) -> None:
+    """Write a file of the cache, and its checksum beside it."""
+    try:
+        for file, data in ((path, content), (_record(path), _summed([content]))):
+            with writing(file) as draft:
+                draft.write_bytes(data)
     except OutputError as error:
         raise ModelError(error.message, "set VXPIPE_CACHE to a writable folder") from None
 

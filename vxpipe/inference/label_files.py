@@ -181,7 +181,7 @@ def _yaml(text: str) -> Any:
             return int(node.value) if is_whole else node.value
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            return _mapping(self.construct_pairs(node, deep))  # type: ignore[no-untyped-call]
+            return _mapping(self.construct_pairs(node, deep))
 
     try:
         return yaml.load(text, Loader)

@@ -34,7 +34,13 @@ class KnownShapes:
 
 
 def open_session(
-    path: Path, provider: Provider, threads: int, shapes: KnownShapes, profiles: Path | None
+    path: Path,
+    provider: Provider,
+    threads: int,
+    shapes: KnownShapes,
+    profiles: Path | None,
+    *,
+    is_retry: bool = False,
 ) -> Any:
     """An `InferenceSession` that runs on `provider`, or an error.
 
@@ -60,7 +66,9 @@ def open_session(
         options.profile_file_prefix = str(profiles / uuid.uuid4().hex)
     for name, size in shapes.dimensions:
         options.add_free_dimension_override_by_name(name, size)
-    own = _own_options(path, provider, shapes) | dict(provider.options)
+    own = _own_options(path, provider, shapes)
+    engines = list(Path(folder).iterdir()) if (folder := own.get("trt_engine_cache_path")) else []
+    own |= dict(provider.options)
     try:
         chain = None  # a list would replace a plugin's device
         if provider.is_plugin:
@@ -69,6 +77,9 @@ def open_session(
             chain = [(provider.id, own), *_reserves(provider)]
         session = ort.InferenceSession(str(path), options, providers=chain, enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
+        # TensorRT writes its engines itself, so they have no checksum, and may be what is wrong.
+        if not is_retry and _discarded(engines):
+            return open_session(path, provider, threads, shapes, profiles, is_retry=True)
         cause = plain_message(error)
         raise ModelError(f"{path.name} does not load on {provider}: {cause}") from error
     session.disable_fallback()
@@ -79,6 +90,16 @@ def open_session(
             "`vxpipe doctor` says why",
         )
     return session
+
+
+def _discarded(files: list[Path]) -> bool:
+    """Whether there were any, and all are gone."""
+    try:
+        for file in files:
+            file.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return bool(files)
 
 
 def _own_options(path: Path, provider: Provider, shapes: KnownShapes) -> dict[str, str]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
-from vxpipe.inference.cache import store
+from vxpipe.inference.cache import cached
 from vxpipe.inference.derived import digests, place_for
 from vxpipe.inference.model import Model, open_model
 
@@ -14,13 +12,14 @@ _MAKING = 1
 """Part of each file's key. Raise it whenever the same model would come out differently."""
 
 
-@lru_cache(32)
 def trimmable(model: Model, size: tuple[int, int]) -> tuple[Model, int]:
     """It takes any sides up to `size` that are multiples of the number that comes with it."""
-    path = place_for(("trimmed", _MAKING, digests(model), size)) / model.name
-    if not path.is_file():
+
+    def make() -> bytes:
         from vxpipe.inference.reshaping import with_open_sides  # imports onnx
 
-        store(path, with_open_sides(model, size, STRIDE_KEY))
-    made = open_model(path)
+        return with_open_sides(model, size, STRIDE_KEY)
+
+    path = place_for(("trimmed", _MAKING, digests(model), size)) / model.name
+    made = open_model(cached(path, make))
     return made, int(made.metadata[STRIDE_KEY])

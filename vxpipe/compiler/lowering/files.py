@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from vxpipe.compiler.lowering.recipe import Recipe
 from vxpipe.errors import Error
 from vxpipe.graph.registry import registry
-from vxpipe.inference.cache import file_digest, store
+from vxpipe.inference.cache import file_digest, is_intact, store
 from vxpipe.inference.derived import digests, place_for
 from vxpipe.inference.model import Model
 from vxpipe.inference.onnx_runtime import runtime
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _MAKING = 2
 """Part of each file's key. Raise it whenever the same recipe would come out differently."""
+
+_made_here: set[Path] = set()
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,24 @@ def lowered_file(
     """Operators that `provider` leaves to the CPU are rewritten too, if that can be tried here."""
     models = source.models if isinstance(source, Recipe) else [source]
     is_halved = provider.fp16 and provider.name != "tensorrt"  # which does that itself
-    probe = _probe(provider)
+    probe, own = _probe(provider), _own_rewrites()
     key = (
         (_MAKING, _content(source, models)),
-        (sorted(rewrites), _own_rewrites(), is_halved, probe, probe and runtime().__version__),
+        (sorted(rewrites), own, is_halved, probe, probe and runtime().__version__),
     )
     folder = place_for(key)
     path, record = folder / models[0].name, folder / "made"
-    if not record.is_file() or (json.loads(record.read_bytes())["file"] and not path.is_file()):
+    # A user's rewrite may read anything, so what it made in another process is not trusted.
+    is_stale = bool(own and (rewrites or probe)) and folder not in _made_here
+    if (
+        is_stale
+        or not is_intact(record)
+        or (json.loads(record.read_bytes())["file"] and not is_intact(path))
+    ):
         rewritten = _make(source, path, rewrites, is_halved, probe)
         has_file = bool(rewritten) or is_halved or isinstance(source, Recipe)
         store(record, json.dumps({"file": has_file, "rewritten": rewritten}).encode())
+        _made_here.add(folder)
     made = json.loads(record.read_bytes())
     return LoweredFile(path if made["file"] else None, made["rewritten"])
 

@@ -12,7 +12,7 @@ from typing import Any
 from vxpipe.data.predictions import class_names
 from vxpipe.errors import ModelError, show, suggest
 from vxpipe.inference import labels, preprocessing
-from vxpipe.inference.cache import cache_folder, store
+from vxpipe.inference.cache import cache_folder, cached
 from vxpipe.inference.hub import download
 
 _ASSEMBLY = 1
@@ -45,10 +45,12 @@ def zoo_model(name: str) -> Path:
         raise ModelError(f"there is no zoo model {show(name)}", suggest(name, ZOO, "zoo models"))
     entry = ZOO[name]
     path = cache_folder() / "zoo" / f"{entry.revision[:12]}-{_ASSEMBLY}" / f"{name}.onnx"
-    if not path.is_file():
+
+    def make() -> bytes:
         _log.info("fetching %s to assemble zoo:%s; this happens once", entry.repo, name)
-        store(path, _assemble(entry))
-    return path
+        return _assemble(entry)
+
+    return cached(path, make)
 
 
 def _assemble(entry: Entry) -> bytes:

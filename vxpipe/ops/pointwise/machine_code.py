@@ -11,9 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from vxpipe.errors import ModelError
-from vxpipe.inference.cache import cache_folder, store
-
-_DIGEST_BYTES = 32
+from vxpipe.inference.cache import cache_folder, is_intact, store
 
 _compiling = threading.Lock()
 
@@ -37,15 +35,13 @@ def _compiled(source: str, arguments: int) -> Callable[..., None]:
     }
     machine = llvm.Target.from_default_triple().create_target_machine(**processor, opt=3, jit=True)
     key = repr((source, llvmlite.__version__, machine.triple, processor)).encode()
-    path = cache_folder() / "kernels" / hashlib.sha256(key).hexdigest()[:32]
-    stored = b""
-    with suppress(OSError):
-        stored = path.read_bytes()
-    code = stored[_DIGEST_BYTES:]
-    if hashlib.sha256(code).digest() != stored[:_DIGEST_BYTES]:  # damaged code would crash
+    path = cache_folder() / "kernels" / hashlib.sha256(key).hexdigest()[:24]
+    if is_intact(path):  # damaged code would crash
+        code = path.read_bytes()
+    else:
         code = _object_code(llvm, machine, source)
         with suppress(ModelError):  # a read-only cache costs only the time to compile
-            store(path, hashlib.sha256(code).digest() + code)
+            store(path, code)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
