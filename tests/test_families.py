@@ -237,6 +237,7 @@ def test_labels_or_a_config_file_can_settle_it():
     assert vx.ops.detect(SQUARE, model=detr).labels == ["b"]
 
 
+@pytest.mark.slow
 def test_with_open_sizes_the_name_of_the_output_tells_yolox_from_yolov5():
     inputs = {"images": ("float32", (1, 3, "h", "w"))}
     for name, rows, family in (("output", 8400, "yolox"), ("output0", 25200, "yolov5")):
@@ -259,6 +260,7 @@ def test_a_wrong_family_or_model_says_what_would_fit():
         vx.ops.detect(SQUARE, model=canned_model("m.onnx", in_pixels))
 
 
+@pytest.mark.slow
 def test_a_plugin_adds_a_family():
     canned_model("m.onnx", {"spots": [[[20.0, 30.0, 0.9], [5.0, 5.0, 0.1]]]})
     write(
