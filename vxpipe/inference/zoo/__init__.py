@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from vxpipe.data.predictions import class_names
 from vxpipe.errors import ModelError, show, suggest
 from vxpipe.inference import labels, preprocessing
-from vxpipe.inference.cache import cache_folder, store
+from vxpipe.inference.cache import cache_folder, cached
 from vxpipe.inference.hub import download
 
 _ASSEMBLY = 1
@@ -44,10 +45,12 @@ def zoo_model(name: str) -> Path:
         raise ModelError(f"there is no zoo model {show(name)}", suggest(name, ZOO, "zoo models"))
     entry = ZOO[name]
     path = cache_folder() / "zoo" / f"{entry.revision[:12]}-{_ASSEMBLY}" / f"{name}.onnx"
-    if not path.is_file():
+
+    def make() -> bytes:
         _log.info("fetching %s to assemble zoo:%s; this happens once", entry.repo, name)
-        store(path, _assemble(entry))
-    return path
+        return _assemble(entry)
+
+    return cached(path, make)
 
 
 def _assemble(entry: Entry) -> bytes:
@@ -69,12 +72,12 @@ def _assemble(entry: Entry) -> bytes:
         settings = preprocessing.from_hugging_face(processor[0])
     metadata = {"source": f"hf://{entry.repo}@{entry.revision}"}
     if config.get("model_type") == "detr":
-        model, names = detr.detector(weights, config), labels.read_labels(config["id2label"])
+        model, names = detr.detector(weights, config), class_names(config["id2label"])
         metadata["model_type"] = "detr"
     else:
         naming = resnet.TIMM if is_timm else resnet.TRANSFORMERS
         model = resnet.classifier(weights, naming, settings["size"])
-        names = labels.read_labels("imagenet")
+        names = labels.built_in_labels("imagenet")
     metadata[preprocessing.METADATA_KEY] = json.dumps(settings | dict(entry.settings))
     metadata[labels.METADATA_KEY] = json.dumps(names)
     set_model_props(model, metadata)
