@@ -252,3 +252,11 @@ def test_damage_anywhere_is_refused_or_harmless(project):
     assert refused > 40
     Path("bad.vxb").write_bytes(whole[: len(whole) // 2])
     assert "bad.vxb: it is damaged" in cli("run", "bad.vxb", status=2).stderr
+
+
+def test_names_from_a_yaml_file_need_no_yaml_in_a_bundle(project):
+    write("project/data.yaml", "names: [no, on, blue]")
+    build(write(project, CLASSIFY.replace("labels.txt", "data.yaml")))
+    shutil.rmtree("project")
+    code = f"print(vx.load('app.vxb')({str(PHOTOS[0])!r})['named'].names)"
+    assert lean(code).strip() == "('no', 'on', 'blue')"

@@ -80,13 +80,19 @@ def _settle(node: Node) -> None:
     """Files are carried however they were named. Anything else stays the environment's to say."""
     assert node.definition is not None
     for key, value in node.given.items():
-        if isinstance(value, str) and key in node.definition.params:
-            parameter = node.definition.params[key]
+        parameter = node.definition.params.get(key)
+        if parameter and not parameter.takes_paths and _is_yaml(node, key):
+            node.given[key] = parameter.validate(value)  # a bundle is read without yaml
+        elif parameter and isinstance(value, str):
             if isinstance(accepted := parameter.validate(value), Model | Runner):
                 node.given[key] = accepted
             elif node._names_file(key):
                 node.given[key] = Path(value)
     node._is_sealed = bool(node._unresolved.keys() - {"every"}) or reads_environment(node.given)
+
+
+def _is_yaml(node: Node, key: str) -> bool:
+    return node._names_file(key) and Path(node.given[key]).suffix.lower() in (".yaml", ".yml")
 
 
 class _Contents:
