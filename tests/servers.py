@@ -182,6 +182,18 @@ def silent_server():
         yield f"{HOST}:{listener.getsockname()[1]}"
 
 
+@contextmanager
+def offline(folder):
+    """An environment in which Python cannot reach beyond loopback. Trying fails the test."""
+    folder = Path(folder).resolve()
+    paths = [Path(__file__).with_name("offline"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    guard = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "OFFLINE_RECORDS": str(folder)}
+    (folder / "refused").touch()
+    yield os.environ | guard
+    assert (folder / "guarded").exists()
+    assert (folder / "refused").read_text().split() == []
+
+
 RAY_ON_LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",

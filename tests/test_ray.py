@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from servers import PATIENCE, eventually, ray_cluster, ray_home, silent_server
+from servers import PATIENCE, RAY_ON_LOOPBACK, eventually, offline, ray_cluster, silent_server
 from support import (
     cli,
     decode,
@@ -42,6 +42,7 @@ PLUGIN = """
             if frame == 3:
                 with (NOTES / "seen").open("a") as seen:
                     print(os.getpid(), os.getppid(), image.width, file=seen)
+                (NOTES / "home.txt").write_text(str(Path.home()))
                 first_time = not (NOTES / str(image.width)).exists()
                 (NOTES / str(image.width)).touch()
                 if image.width == 36 or (image.width == 32 and first_time):
@@ -187,9 +188,23 @@ def test_an_address_where_nothing_listens_is_an_error_and_no_wait(job):
     assert f"cannot reach Ray at {address}" in cli("run", job, "--ray", address, status=2).stderr
 
 
-def test_with_no_address_it_starts_ray_on_this_machine(cluster, job, tmp_path):
-    environment = os.environ | {"HOME": ray_home(tmp_path), "RAY_ADDRESS": "local"}
-    cli("run", "--ray", job, env=environment)
+def test_with_no_address_it_starts_ray_here_and_contacts_no_other_machine(job, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    settings = {"HOME": str(home), "VXPIPE_CACHE": str(tmp_path / "cache"), "RAY_ADDRESS": "local"}
+    # Ray asks about a TPU only where it sees one.
+    program = """
+        import glob
+        from vxpipe.cli.main import main
+        real = glob.glob
+        glob.glob = lambda p, **how: ["/dev/accel0"] if p == "/dev/accel*" else real(p, **how)
+        main()
+    """
+    command = sys.executable, write("with_a_tpu.py", program), "run", "--ray", job
+    with offline(tmp_path) as environment:
+        subprocess.run(command, env=environment | RAY_ON_LOOPBACK | settings, check=True)
+    assert "default_worker.py" in Path("guarded").read_text()
+    assert Path("home.txt").read_text() == str(home)
+    assert list(home.iterdir()) == []
     assert_as_in_one_process(job)
 
 

@@ -90,7 +90,8 @@ def run(
 
             job, ledger, earlier = what_remains(job)
     if ray is not None:
-        from vxpipe.fleet.cluster import Demand, Fleet, check_fits_a_cluster, connected
+        from vxpipe.fleet.cluster import Demand, Fleet, check_fits_a_cluster
+        from vxpipe.fleet.connection import connected
 
         with exiting_on_error(ExitStatus.BAD_USE), ExitStack() as stack:
             check_fits_a_cluster(job)

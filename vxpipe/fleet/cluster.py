@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import math
 import os
-import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from time import perf_counter
@@ -23,7 +20,7 @@ from vxpipe.fleet.worker import Worker
 from vxpipe.inference.provider import parse_provider
 from vxpipe.media.files import FileSource
 from vxpipe.media.sinks.files import FileSink
-from vxpipe.media.urls import is_path, split_url
+from vxpipe.media.urls import is_path
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.result import Report
 from vxpipe.runtime.streams import Stream
@@ -33,7 +30,6 @@ _STILLS_AT_ONCE = 32
 _RETRIES = 2
 _POLL_SECONDS = 0.1
 _STOPPING_SECONDS = 5
-_CONNECTING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -43,31 +39,6 @@ class Demand:
     cpus: int | None = None
     gpus: float | None = None
     actors: int | None = None
-
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """With no address: the cluster that Ray knows of, or else a new one on this machine."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    address = address or os.environ.get("RAY_ADDRESS", "")
-    try:
-        import ray
-    except ImportError:
-        raise Error("--ray needs Ray", "pip install 'vxpipe[ray]'") from None
-    try:
-        if ":" in address:  # Ray would try a mistyped one for many minutes
-            head = split_url(address if "://" in address else f"ray://{address}")
-            if head.port:
-                socket.create_connection((head.hostname, head.port), _CONNECTING_SECONDS).close()
-        ray.init(address or None, include_dashboard=False, logging_level=logging.ERROR)
-    except (ConnectionError, OSError, RuntimeError, ValueError) as error:
-        cause = next(iter(str(error).splitlines()), "")
-        fix = "give the head node's HOST:PORT, or no address to start Ray here"
-        raise Error(f"cannot reach Ray at {address or 'this machine'}: {cause}", fix) from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 def check_fits_a_cluster(job: Job) -> None:
