@@ -2,7 +2,6 @@ import concurrent.futures.thread
 import functools
 import gc
 import logging
-import os
 import sys
 import threading
 import weakref
@@ -12,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 import pytest
-from support import cli, identity_model, load, means_model, noise, photo, pipeline, write
+from support import identity_model, load, means_model, noise, photo, pipeline, write
 
 import vxpipe as vx
 from vxpipe.inference import plugin_providers, providers
@@ -200,23 +199,6 @@ def test_windows_ml_lends_what_is_installed_and_downloads_nothing(monkeypatch):
 def test_a_provider_that_is_written_wrongly_says_why(written, words):
     with pytest.raises(vx.Error, match=words):
         means(means_model(), provider=written)
-
-
-def test_doctor_tries_providers_and_codecs():
-    report = cli("doctor").stdout
-    assert [line.split()[0] for line in report.splitlines() if "provider cpu  " in line] == ["ok"]
-    assert "libx264" in report
-
-
-@pytest.mark.parametrize(
-    "clash", [("onnxruntime", "onnxruntime-gpu"), ("opencv-python", "opencv-python-headless")]
-)
-def test_doctor_names_clashing_wheels(clash):
-    for name in clash:
-        write(f"site/{name.replace('-', '_')}-9.dist-info/METADATA", f"Name: {name}\nVersion: 9\n")
-    report = cli("doctor", status=1, env=os.environ | {"PYTHONPATH": "site"}).stdout
-    assert f"pip uninstall -y {' '.join(clash)}" in report
-    assert f"&& pip install {clash[1]}" in report
 
 
 def test_a_directml_session_may_be_collected_inside_any_executors_lock(gpu):

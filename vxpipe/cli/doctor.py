@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import platform
+import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import vxpipe
@@ -17,6 +20,7 @@ from vxpipe.inference.providers import try_provider
 from vxpipe.inference.wheels import OPENCV_WHEELS, RUNTIME_WHEELS, installed, swap_command
 
 _DECODERS = ("h264", "hevc", "vp9", "libdav1d", "mjpeg")
+_CLIP_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ def examine() -> Iterator[Finding]:
     yield from _codecs()
     if _import_runtime() is None:
         yield from map(_provider, PROVIDER_IDS)
+    yield _clip()
 
 
 def render(findings: Sequence[Finding]) -> str:
@@ -121,3 +126,24 @@ def _provider(name: str) -> Finding:
     return Finding(
         f"provider {name}", "broken" if is_fault else "absent", failure.cause, failure.fix
     )
+
+
+def _clip() -> Finding:
+    """In another process, so that a library that crashes or hangs is reported too."""
+    try:
+        with TemporaryDirectory() as folder:
+            command = sys.executable, "-m", "vxpipe.cli.trial", folder
+            done = subprocess.run(
+                command, capture_output=True, errors="replace", timeout=_CLIP_SECONDS
+            )
+    except subprocess.TimeoutExpired:
+        cause = f"it did not end in {_CLIP_SECONDS} s"
+    except OSError as error:
+        return Finding("sample clip", "broken", str(error), "set TMPDIR to a folder with room")
+    else:
+        if done.returncode == 0:
+            return Finding("sample clip", "ok", done.stdout.strip().rpartition("\n")[2])
+        said = done.stderr.strip().rpartition("\n")[2] if done.returncode == 1 else ""
+        cause = said or f"Python crashed with status {done.returncode}"
+    fix = "mend what is broken above, or install vxpipe in a new virtual environment"
+    return Finding("sample clip", "broken", cause, fix)
