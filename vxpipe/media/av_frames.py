@@ -134,7 +134,7 @@ def _nearest_format(stored: av.VideoFormat) -> str:
 
 def plane_view(plane: av.video.plane.VideoPlane, shape: tuple[int, ...]) -> Array:
     """The plane's own memory, without the padding at the end of each row."""
-    rows: Array = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
+    rows: Array = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload, unused-ignore]
     rows = rows.reshape(-1, abs(plane.line_size))
     if plane.line_size < 0:  # stored bottom-up
         rows = rows[::-1]

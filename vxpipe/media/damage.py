@@ -64,7 +64,7 @@ class DamageLog:
         if packet.pos is not None:
             self._unread_bytes += packet.pos - (self._next_byte or packet.pos)
             self._next_byte = packet.pos + packet.size
-        if packet.stream.index != self._stream.index:
+        if packet.stream_index != self._stream.index:
             return
         if (
             self._format == "mpegts" and packet.dts is not None

@@ -25,7 +25,9 @@ def open_input(
     # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
     if int(av.__version__.partition(".")[0]) < 19:
         settings["metadata_errors"] = "replace"
-    return av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)
+    container: av.container.InputContainer
+    container = av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)
+    return container
 
 
 def _hardware(name: str | None) -> HWAccel | None:
@@ -67,6 +69,11 @@ def video_stream(container: av.container.InputContainer, name: object) -> av.Vid
     return streams[0]
 
 
+def _fraction(ratio: Any) -> Fraction:
+    """From version 19, PyAV has a type of its own for these."""
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 class FrameMaker:
     """From one stream's decoded pictures to frames. The colour tags replace the stream's."""
 
@@ -77,9 +84,9 @@ class FrameMaker:
         color_space: ColorSpace | None = None,
         color_range: ColorRange | None = None,
     ) -> None:
-        self.rate = Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
-        self.time_base = Fraction(stream.time_base or 1 / self.rate)
-        self._aspect = Fraction(stream.sample_aspect_ratio or 1)
+        self.rate = _fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+        self.time_base = _fraction(stream.time_base or 1 / self.rate)
+        self._aspect = _fraction(stream.sample_aspect_ratio or 1)
         self._reader = FrameReader(name, color_space, color_range)
         self._most_pixels = PIXELS.value
         self._traits: dict[int, VideoTraits] = {}

@@ -30,8 +30,8 @@ def read_video(
     path = redact(str(place))
     with _open(place, hwaccel, timeout) as container:
         stream = video_stream(container, path)
-        stream.thread_type = "AUTO"
-        stream.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = min(usable_cores() // 2, _MAX_DECODER_THREADS) or 1
         maker = FrameMaker(stream, path, **tags)
         damage = DamageLog(container, stream, 1 / maker.rate)
         decoder = _Decoder(container, stream, maker.time_base, maker.rate, damage)
@@ -126,7 +126,7 @@ class _Decoder:
             for packet in self._container.demux():
                 if packet.size:
                     self._damage.see(packet, self._now)
-                    if packet.stream.index == self._stream.index:
+                    if packet.stream_index == self._stream.index:
                         yield packet
         except av.FFmpegError as error:
             self._damage.ending = f"reading stopped after {self._now:.2f} s ({error.strerror})"

@@ -109,7 +109,7 @@ class Connection:
                 self._is_open = True
                 self._changed.notify()
             for packet in container.demux():
-                is_video = packet.size and packet.stream.index == self.stream.index
+                is_video = packet.size and packet.stream_index == self.stream.index
                 if self._is_closed or (is_video and not self._put(packet)):
                     break
         except av.FFmpegError as cause:

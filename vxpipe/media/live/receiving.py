@@ -85,8 +85,8 @@ class ReceivedSource(Source):
     ) -> Iterator[Frame]:
         stream, kind = connection.stream, connection.container.format.name
         # Threads that each take a frame would delay every frame by their number.
-        stream.thread_type = "SLICE"
-        stream.thread_count = min(usable_cores(), _MAX_DECODER_THREADS)
+        stream.codec_context.thread_type = "SLICE"
+        stream.codec_context.thread_count = min(usable_cores(), _MAX_DECODER_THREADS)
         maker = FrameMaker(stream, self.name, **self._tags)
         is_live = is_live or self.intake.overload == "latest"
         is_bursty, drops = kind == "hls", is_live and link.may_drop

@@ -62,7 +62,8 @@ class Encoder:
 
     def encode(self, image: Image, start: float, end: float) -> None:
         image = image.convert("iyuv", color_space=self._space, color_range="limited")
-        frame = av.VideoFrame(self._stream.width, self._stream.height, "yuv420p")
+        codec = self._stream.codec_context
+        frame = av.VideoFrame(codec.width, codec.height, "yuv420p")
         targets = [plane_view(plane, (plane.height, plane.width)) for plane in frame.planes]
         if image.size == self._size:
             _copy_padded(image, targets)
