@@ -128,6 +128,9 @@ def test_int8_is_calibrated_on_the_clip_and_kept_only_if_it_agrees(tune, spread,
     if is_kept:
         model = onnx.load(Path("out", config["nodes"]["top"]["model"]))
         assert "QuantizeLinear" in {one.op_type for one in model.graph.node}
+        arrays = map(onnx.numpy_helper.to_array, model.graph.initializer)
+        heaviest = max(int(array.max()) for array in arrays if array.dtype == np.int8)
+        assert 0 < 2 * 255 * heaviest < 2**15  # AVX2 adds two products in 16 bits
         shutil.rmtree("models")
         cli("run", "out/tuned.yaml")
         labels = [line["top"][0]["label"] for line in json_lines("a.jsonl")]

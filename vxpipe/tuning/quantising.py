@@ -47,6 +47,7 @@ def quantise(model: Model, samples: Sequence[Feeds], folder: Path) -> Path:
                 op_types_to_quantize=["Conv", "Relu", "Clip", "Add", "MaxPool"],
                 nodes_to_exclude=kept,
                 per_channel=True,
+                reduce_range=True,  # eight-bit weights overflow the sums on x86 without VNNI
                 activation_type=QuantType.QUInt8,
                 weight_type=QuantType.QInt8,
             )
