@@ -22,7 +22,7 @@ FAULTS = {
     """,
     "ModuleNotFoundError": """
         import sys
-        sys.modules["av"] = None
+        sys.modules["av.video.reformatter"] = sys.modules["av.device"] = None
     """,
 }
 

@@ -94,7 +94,10 @@ def _codecs() -> Iterator[Finding]:
             yield Finding(subject, "broken", f"this FFmpeg lacks {', '.join(missing)}", fix)
         else:
             yield Finding(subject, "ok", ", ".join(codecs))
-    yield from _devices()
+    try:
+        yield from _devices()
+    except Exception as error:  # as from a PyAV that is too old or too new
+        yield Finding("devices", "broken", repr(error), fix)
 
 
 def _devices() -> Iterator[Finding]:
