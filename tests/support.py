@@ -71,8 +71,8 @@ def write_video(
     muxer = {"movflags": "faststart"} if str(name).endswith(".mp4") else {}
     with av.open(str(name), "w", container_options=muxer) as container:
         stream = container.add_stream(codec, rate, {"crf": "10"} | (options or {}))
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.colorspace = {"ITU709": 1, "ITU601": 6, "BT2020": 9}[space]
         stream.codec_context.color_range = 2 if full else 1
         if milliseconds:

@@ -16,7 +16,7 @@ SECONDS_OF_INFERENCE = 2
 
 def main(model, video):
     with av.open(video) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         start = time.process_time()
         count = sum(1 for _ in container.decode(video=0))
         decoding = (time.process_time() - start) / count

@@ -27,7 +27,8 @@ def main(recipe, model, video, provider, output):
     with av.open(output, "w") as container:
         settings = {"crf": "20", "preset": "veryfast", "bf": "0"}
         stream = container.add_stream("libx264", round(info.fps), settings)
-        stream.width, stream.height, stream.thread_type = info.width, info.height, "FRAME"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.thread_type = info.width, info.height, "FRAME"
         for frame in frames(video):
             found = detect(frame)
             tracks = tracker.update(
