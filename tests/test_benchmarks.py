@@ -9,6 +9,8 @@ import pytest
 from servers import program
 from support import ROOT, succeed, write_video, yolox_model
 
+pytestmark = pytest.mark.slow
+
 
 def benchmark(script, *arguments):
     return succeed(sys.executable, ROOT / "benchmarks" / script, *arguments)

@@ -199,6 +199,7 @@ def test_a_provider_that_compiles_for_shapes_gets_few(gpu, runs, caplog):
     assert len(caplog.records) == 1
 
 
+@pytest.mark.slow
 def test_a_merged_model_is_made_once_and_follows_its_file(gpu):
     script = """if True:
         import sys, vxpipe as vx

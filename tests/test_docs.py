@@ -23,6 +23,7 @@ NEEDS_A_REAL_DETECTOR = "tuning.md"
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_examples(page, request, monkeypatch):
     # Or `tune` would spend half a minute on a software GPU.
     monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", raising=False)

@@ -47,6 +47,7 @@ def test_doctor_tries_providers_codecs_and_a_clip_with_no_network(tmp_path):
 
 
 @pytest.mark.parametrize("cause", FAULTS)
+@pytest.mark.slow
 def test_doctor_says_why_the_clip_fails(cause):
     write("site/sitecustomize.py", FAULTS[cause])
     report = cli("doctor", status=1, env=with_site_packages()).stdout

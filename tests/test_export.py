@@ -79,6 +79,7 @@ def assert_detections(arrays, name, found, pixels=0.01, score=1e-4):
         *(f"shapes-detect{kind}" for kind in ("", "-dynamic", "-fp16", "-nms")),
     ],
 )
+@pytest.mark.slow
 def test_real_detectors_agree_in_a_process_without_vxpipe(data, model):
     files = sorted((data / "models/shapes").glob("*.png")) if "shapes" in model else PHOTOS
     pictures = [np.array(PIL.Image.open(file).convert("RGB")) for file in files]
@@ -98,6 +99,7 @@ def test_real_detectors_agree_in_a_process_without_vxpipe(data, model):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_resnet_agrees_in_a_process_without_vxpipe():
     said = cli("export", ROOT / "pipelines/classify.yaml", "-o", "whole.onnx", "--only", "top")
     assert "frame_height, frame_width, 3" in said.stderr

@@ -192,6 +192,7 @@ def test_motion_sees_a_fine_pattern_move():
     assert [pipe(frame)["out"] for frame in frames] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_gate_spares_inferences_on_real_footage(data):
     model = data / "models/yolox_nano.onnx"
     graph = vx.Graph()

@@ -329,6 +329,7 @@ def test_optimize_false_leaves_the_optional_passes_out(loops):
     assert "true or false" in problems(skin + "runtime: {optimize: no}")[0].message
 
 
+@pytest.mark.slow
 def test_a_long_chain_compiles_and_is_right():
     def chain(frame):
         for index in range(1500):

@@ -71,6 +71,7 @@ def browser(tmp_path):
         yield driver
 
 
+@pytest.mark.slow
 def test_the_page_shows_streams_and_turns_clicks_into_yaml(browser, monkeypatch):
     from selenium.webdriver import ActionChains
 

@@ -25,7 +25,7 @@ from support import (
 
 import vxpipe as vx
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
 ANY_SIZE = ("n", 3, "h", "w")
 

@@ -79,6 +79,7 @@ def test_yunet_agrees_with_opencv(data, model, picture, count):
 
 @pytest.mark.hub
 @pytest.mark.parametrize("name", ["detr-resnet-50", "detr-resnet-50-320"])
+@pytest.mark.slow
 def test_detr_agrees_with_transformers(data, name):
     reference = json.loads((data / f"models/expected/{name}.json").read_text())
     overlaps = []
@@ -92,6 +93,7 @@ def test_detr_agrees_with_transformers(data, name):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_detr_gives_the_reference_tensors_for_each_picture_of_a_batch(data):
     reference = np.load(data / "models/expected/detr-resnet-50-320-coffee.npz")
     pixels = reference["input"].astype(np.float32)

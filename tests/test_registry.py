@@ -156,6 +156,7 @@ def test_entry_points_are_loaded_and_a_broken_one_is_survived():
     assert "plugin 'a' (gone) failed to load" in done.stderr
 
 
+@pytest.mark.slow
 def test_mypy_sees_each_ops_signature():
     write(
         "program.py",

@@ -83,6 +83,7 @@ def first_line(name, source=None, **params):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_ready_pipelines_that_need_nothing():
     assert first_line("detect")["objects"][0]["label"] == "cat"
     assert "cat" in first_line("detect-classify")["kind"][0]["attributes"]["kind"][0]["label"]
@@ -133,6 +134,7 @@ def test_the_live_samples_and_the_deployment_configs(monkeypatch):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_camera_classifier():
     command = [sys.executable, ROOT / "samples/camera_classifier.py", ROOT / "samples/tour.mp4"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

@@ -139,6 +139,7 @@ def test_a_track_outlasts_a_long_still_spell_and_a_still_object_gets_one():
     assert pipe(boxes(at(500), at(38)), True, time=120)["out"].track_ids.tolist() == [2, 1]
 
 
+@pytest.mark.slow
 def test_state_stays_bounded_over_thousands_of_short_lives():
     graph = vx.Graph()
     frame = graph.input("frame")

@@ -153,6 +153,7 @@ def test_real_exports_come_out_as_their_dynamic_twins(data, fixed, dynamic, full
     ["detect", "detect-dynamic", "detect-fp16", "detect-nms", "e2e", "obb", "pose", "segment"],
 )
 @pytest.mark.parametrize("picture", ["wide-699x311", "portrait-375x600"])
+@pytest.mark.slow
 def test_every_ultralytics_head_finds_the_same_objects(data, name, picture):
     model, picture = data / f"models/shapes-{name}.onnx", data / f"models/shapes/{picture}.png"
     whole, trimmed = (detector(model, trim=trim)(picture)["out"] for trim in (False, True))
@@ -170,6 +171,7 @@ def test_every_ultralytics_head_finds_the_same_objects(data, name, picture):
             )
 
 
+@pytest.mark.slow
 def test_yolox_agrees_on_real_footage(data):
     model, video = (
         data / "models/yolox_nano.onnx",
@@ -186,6 +188,7 @@ def test_yolox_agrees_on_real_footage(data):
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_on_a_device(provider):
     picture = np.zeros((64, 128, 3), np.uint8)
     picture[40:48, 16:24] = 255

@@ -145,6 +145,7 @@ def test_on_a_gpu_it_tries_batches(tune, gpu):
     assert config["runtime"]["workers"] >= 4
 
 
+@pytest.mark.slow
 def test_the_command_and_its_refusals():
     file = write("job.yaml", "inputs: frame\nnodes: {small: {op: flip, in: frame}}\noutputs: small")
     assert "untouched" in cli("tune", file, "-i", write_video("a.mp4")).stdout
