@@ -10,6 +10,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import av.filter
 import numpy as np
 import onnx
 import PIL.Image
@@ -77,8 +78,6 @@ def write_video(
         stream.codec_context.color_range = 2 if full else 1
         if milliseconds:
             stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation[0], hflip=rotation[1])
         if audio_seconds:
             audio = container.add_stream("aac", 8000, layout="mono")
             sound = np.zeros((1, 8000 * audio_seconds), np.float32)
@@ -86,13 +85,40 @@ def write_video(
             samples.sample_rate, samples.pts = 8000, 0
             container.mux([*audio.encode(samples), *audio.encode()])
         for index, picture in enumerate(pictures):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24").reformat(
-                format=pix_fmt, dst_colorspace=space, dst_color_range=2 if full else 1
-            )
+            frame = yuv_frame(picture, pix_fmt, space, full)
+            frame.time_base = 1 / Fraction(1000 if milliseconds else rate)
             frame.pts = milliseconds[index] if milliseconds else index
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    if rotation:
+        set_display_matrix(name, *rotation)
     return Path(name)
+
+
+def yuv_frame(rgb, pix_fmt, space, full):
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
+    if space != "BT2020":
+        return frame.reformat(format=pix_fmt, dst_colorspace=space, dst_color_range=1 + full)
+    graph = av.filter.Graph()  # PyAV 17's `reformat` lacks BT.2020
+    graph.link_nodes(
+        graph.add_buffer(None, frame.width, frame.height, "rgb24", time_base=Fraction(1)),
+        graph.add("scale", out_color_matrix="bt2020", out_range="pc" if full else "tv"),
+        graph.add("format", pix_fmt),
+        graph.add("buffersink"),
+    ).configure()
+    graph.push(frame)
+    return graph.pull()
+
+
+def set_display_matrix(mp4, degrees, mirrored):
+    """In the track's header, since PyAV 17.0 cannot. Players turn anticlockwise, then mirror."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    matrix = np.array([[cos, -sin, 0], [sin, cos, 0]]) * [-1 if mirrored else 1, 1, 1]
+    fixed_point = (matrix * 2**16).round().astype(">i4").tobytes()
+    data = bytearray(Path(mp4).read_bytes())
+    start = data.index(b"tkhd") + 44
+    data[start : start + len(fixed_point)] = fixed_point
+    Path(mp4).write_bytes(data)
 
 
 def noise(count, width=64, height=48):

@@ -1,8 +1,7 @@
-import av
 import cv2
 import numpy as np
 import pytest
-from support import assert_quadrants, photo, quadrants
+from support import assert_quadrants, photo, quadrants, yuv_frame
 
 import vxpipe as vx
 
@@ -71,9 +70,7 @@ def test_yuv_decodes_as_in_opencv(format, code):
     ("space", "ffmpeg"), [("bt601", "ITU601"), ("bt709", "ITU709"), ("bt2020", "BT2020")]
 )
 def test_yuv_encodes_as_in_ffmpeg(space, ffmpeg, levels):
-    reference = av.VideoFrame.from_ndarray(photo(), "rgb24").reformat(
-        format="yuv444p", dst_colorspace=ffmpeg, dst_color_range=2 if levels == "full" else 1
-    )
+    reference = yuv_frame(photo(), "yuv444p", ffmpeg, levels == "full")
     ours = vx.Image.from_numpy(photo()).convert("yuv4", color_space=space, color_range=levels)
     np.testing.assert_allclose(np.array(ours.planes, int), reference.to_ndarray(), atol=1)
 
