@@ -272,6 +272,7 @@ def test_a_merged_model_follows_its_external_weights(gpu, runs):
         assert is_merged(runs[-1])
 
 
+@pytest.mark.slow
 def test_a_rewritten_model_follows_the_constants_beside_its_rewrite():
     ports = "float32", (1, 3, 8, 8)
     write_model("m.onnx", [node("Softsign", "x", "y")], {"x": ports}, {"y": ports})

@@ -59,6 +59,7 @@ def test_doctor_says_why_the_clip_fails(cause):
 @pytest.mark.parametrize(
     "clash", [("onnxruntime", "onnxruntime-gpu"), ("opencv-python", "opencv-python-headless")]
 )
+@pytest.mark.slow
 def test_doctor_names_clashing_wheels(clash):
     for name in clash:
         write(f"site/{name.replace('-', '_')}-9.dist-info/METADATA", f"Name: {name}\nVersion: 9\n")

@@ -33,6 +33,7 @@ def test_the_deepest_nesting_that_can_be_allowed_is_readable(monkeypatch):
     assert "deep" in vx.to_json(pipe.graph)
 
 
+@pytest.mark.slow
 def test_files_that_include_each_other_cannot_multiply_without_end(monkeypatch):
     monkeypatch.setenv("VXPIPE_MAX_NODES", "500")
     write("0.yaml", CHAIN)

@@ -70,6 +70,7 @@ def test_the_standard_passes_change_no_bit(loops, seed, size):
 
 
 @given(SEEDS, st.lists(st.sampled_from(STANDARD), min_size=1, max_size=5))
+@pytest.mark.slow
 def test_nor_do_they_in_any_order_or_through_json(seed, names):
     graph = random_graph(seed, (9, 4), steps=8)
     before = vx.to_json(graph)
@@ -118,6 +119,7 @@ def test_a_wrong_frame_is_blamed_on_the_node_as_written():
         pipe(np.zeros((4, 4), np.uint8), np.zeros((4, 5), np.uint8))
 
 
+@pytest.mark.slow
 def test_machine_code_is_cached_and_only_fused_graphs_load_the_compiler(tmp_path):
     script = """if True:
         import sys, numpy as np, vxpipe as vx

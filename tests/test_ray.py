@@ -25,7 +25,7 @@ from support import (
 
 import vxpipe as vx
 
-pytestmark = pytest.mark.xdist_group("ray")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray")]
 
 PLUGIN = """
     import os, signal, time
@@ -95,7 +95,6 @@ def assert_as_in_one_process(job):
         assert len(decode(f"cluster/{file.stem}.mp4")) == line_count(file)
 
 
-@pytest.mark.slow
 def test_the_same_output_as_one_process_from_one_pipeline_an_actor(cluster, job):
     for index in range(5):
         write_image(f"in/still-{index}.png", noise(5)[index])
@@ -109,7 +108,6 @@ def test_the_same_output_as_one_process_from_one_pipeline_an_actor(cluster, job)
     assert_as_in_one_process(job)
 
 
-@pytest.mark.slow
 def test_and_when_a_worker_is_killed_midway(cluster, job):
     write_video("in/0/00.mp4", noise(20, DIES_ONCE))
     cli("run", job, "--ray", cluster.address)
@@ -117,7 +115,6 @@ def test_and_when_a_worker_is_killed_midway(cluster, job):
     assert_as_in_one_process(job)
 
 
-@pytest.mark.slow
 def test_and_when_a_whole_node_is_lost_with_no_room_to_spare(cluster, job):
     (node,) = cluster.worker_nodes
     raylet = node.all_processes["raylet"][0].process.pid
@@ -132,7 +129,6 @@ def test_and_when_a_whole_node_is_lost_with_no_room_to_spare(cluster, job):
     assert_as_in_one_process(job)
 
 
-@pytest.mark.slow
 def test_files_that_fail_are_listed_and_the_rest_are_done(cluster, job):
     write("in/junk.mp4", "junk"), write("in/junk-too.png", "junk"), write_image("in/fine.png")
     write_video("in/0/deadly.mp4", noise(9, ALWAYS_DIES))
@@ -143,7 +139,6 @@ def test_files_that_fail_are_listed_and_the_rest_are_done(cluster, job):
     assert [line_count(f"out/{name}.jsonl") for name in (*range(6), "fine")] == [*range(8, 14), 1]
 
 
-@pytest.mark.slow
 def test_live_streams_are_spread_and_restart_when_an_actor_dies(cluster, job):
     live = """
         extends: job.yaml
@@ -164,7 +159,6 @@ def test_live_streams_are_spread_and_restart_when_an_actor_dies(cluster, job):
     assert [json_lines(file)[0]["count"] for file in Path("out").iterdir()] == [0, 0, 0]
 
 
-@pytest.mark.slow
 def test_a_provider_that_the_workers_lack_ends_the_job_with_the_cause(cluster, job):
     errors = cli("run", job, "--ray", cluster.address, "--provider", "directml", status=1).stderr
     assert "directml" in errors.splitlines()[-2]
@@ -188,14 +182,12 @@ def test_what_a_cluster_cannot_do_is_refused_before_one_is_sought(job, flags, wo
         assert words in cli("run", job, "--ray", address, *flags, status=2).stderr
 
 
-@pytest.mark.slow
 def test_an_address_where_nothing_listens_is_an_error_and_no_wait(job):
     with silent_server() as address:
         pass
     assert f"cannot reach Ray at {address}" in cli("run", job, "--ray", address, status=2).stderr
 
 
-@pytest.mark.slow
 def test_with_no_address_it_starts_ray_here_and_contacts_no_other_machine(job, tmp_path):
     (home := tmp_path / "home").mkdir()
     settings = {"HOME": str(home), "VXPIPE_CACHE": str(tmp_path / "cache"), "RAY_ADDRESS": "local"}
@@ -216,7 +208,6 @@ def test_with_no_address_it_starts_ray_here_and_contacts_no_other_machine(job, t
     assert_as_in_one_process(job)
 
 
-@pytest.mark.slow
 def test_ray_data(cluster):
     means_model()
     for index, picture in enumerate(noise(6)):

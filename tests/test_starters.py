@@ -118,6 +118,7 @@ def test_a_blurred_face_is_no_face(data):
     assert len(vx.ops.detect(blurred, model=model)) == 0
 
 
+@pytest.mark.slow
 def test_the_live_samples_and_the_deployment_configs(monkeypatch):
     model = f"model={yolox_model()}"
     sample = ROOT / "samples/multi_camera_counter.yaml"
