@@ -3,16 +3,22 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 PROVIDER ?= cpu
 BIN := $(VENV)/bin
+# On older systems a library's newest release may have no wheel, and pip would try to compile it.
+INSTALL := $(BIN)/pip install --quiet --prefer-binary $(PIP_FLAGS)
+PYTEST := $(BIN)/pytest --numprocesses auto
 
 export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo test lint generated bench peers
+.PHONY: demo test test-slow lint generated bench peers
 
 demo: $(VENV)/installed
 	$(BIN)/vxpipe run pipelines/classify.yaml
 
-test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadgroup
+test: $(VENV)/installed-test
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/installed-dev
+	$(PYTEST) --dist loadgroup -m slow
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -35,9 +41,9 @@ peers:
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -e .
+	$(INSTALL) -e .
 	touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install --quiet -e '.[dev]'
+$(VENV)/installed-test $(VENV)/installed-dev: $(VENV)/installed-%: $(VENV)/installed
+	$(INSTALL) -e '.[$*]'
 	touch $@
