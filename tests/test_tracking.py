@@ -139,6 +139,7 @@ def test_a_track_outlasts_a_long_still_spell_and_a_still_object_gets_one():
     assert pipe(boxes(at(500), at(38)), True, time=120)["out"].track_ids.tolist() == [2, 1]
 
 
+@pytest.mark.slow
 def test_state_stays_bounded_over_thousands_of_short_lives():
     graph = vx.Graph()
     frame = graph.input("frame")
@@ -163,6 +164,7 @@ def test_state_stays_bounded_over_thousands_of_short_lives():
 
 
 @pytest.mark.parametrize(("step", "shake", "boldness"), [(1, 0, 0), (2, 1.5, 1.5), (4, 0, 0)])
+@pytest.mark.slow
 def test_a_simulated_crowd(step, shake, boldness):
     scenes = [list(crowd(seed, 6, shake=shake, boldness=boldness))[::step] for seed in (100, 101)]
     mota, idf1 = np.mean([score(scene) for scene in scenes], axis=0)

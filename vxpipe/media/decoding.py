@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import av
 from av.codec.hwaccel import hwdevices_available
@@ -50,8 +51,13 @@ def video_stream(container: av.container.InputContainer, name: object) -> av.Vid
     return streams[0]
 
 
+def _fraction(ratio: Any) -> Fraction:
+    """From version 19, PyAV has a type of its own for these."""
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 def frame_rate(stream: av.VideoStream) -> Fraction:
-    return Fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
+    return _fraction(stream.guessed_rate or stream.average_rate or DEFAULT_RATE)
 
 
 class FrameMaker:
@@ -65,8 +71,8 @@ class FrameMaker:
         color_range: ColorRange | None = None,
     ) -> None:
         self.rate = frame_rate(stream)
-        self.time_base = Fraction(stream.time_base or 1 / self.rate)
-        self._aspect = Fraction(stream.sample_aspect_ratio or 1)
+        self.time_base = _fraction(stream.time_base or 1 / self.rate)
+        self._aspect = _fraction(stream.sample_aspect_ratio or 1)
         self._reader = FrameReader(name, color_space, color_range)
         self._most_pixels = PIXELS.value
         self._traits: dict[int, VideoTraits] = {}

@@ -147,7 +147,7 @@ class Connection:
                 for packet in demux(self.container):
                     if self.damage:
                         self.damage.see(packet)
-                    is_video = packet.stream.index == self.stream.index
+                    is_video = packet.stream_index == self.stream.index
                     if self._is_closed or (is_video and not self._put(packet)):
                         break
                 return
