@@ -70,6 +70,7 @@ def test_the_standard_passes_change_no_bit(loops, seed, size):
 
 
 @given(SEEDS, st.lists(st.sampled_from(STANDARD), min_size=1, max_size=5))
+@pytest.mark.slow
 def test_nor_do_they_in_any_order_or_through_json(seed, names):
     graph = random_graph(seed, (9, 4), steps=8)
     before = vx.to_json(graph)
@@ -118,6 +119,7 @@ def test_a_wrong_frame_is_blamed_on_the_node_as_written():
         pipe(np.zeros((4, 4), np.uint8), np.zeros((4, 5), np.uint8))
 
 
+@pytest.mark.slow
 def test_machine_code_is_cached_and_only_fused_graphs_load_the_compiler(tmp_path):
     script = """if True:
         import sys, numpy as np, vxpipe as vx
@@ -138,7 +140,7 @@ def test_machine_code_is_cached_and_only_fused_graphs_load_the_compiler(tmp_path
 
     assert run("single") == [b"254", b"False"]
     assert run("first") == run("cached") == [b"255", b"True"]
-    (kernel,) = Path("kernels").iterdir()
+    kernel, _ = sorted(Path("kernels").iterdir())
     kernel.write_bytes(kernel.read_bytes()[:-40])
     assert run("damaged") == [b"255", b"True"]
 
@@ -329,6 +331,7 @@ def test_optimize_false_leaves_the_optional_passes_out(loops):
     assert "true or false" in problems(skin + "runtime: {optimize: no}")[0].message
 
 
+@pytest.mark.slow
 def test_a_long_chain_compiles_and_is_right():
     def chain(frame):
         for index in range(1500):

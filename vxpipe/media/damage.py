@@ -94,7 +94,7 @@ class DamageLog:
             start = float(stamp * packet.time_base)
             end = start + float((packet.duration or 0) * packet.time_base)
             self._earliest, self._latest = min(self._earliest, start), max(self._latest, end)
-        is_video = packet.stream.index == self._stream.index
+        is_video = packet.stream_index == self._stream.index
         if self._format == "mpegts":
             if is_astray or (is_video and packet.is_corrupt):
                 self._breaks.append((self._packets, self._now))

@@ -131,7 +131,7 @@ class _Decoder:
         try:
             for packet in demux(self._container):
                 self._damage.see(packet)
-                if packet.stream.index == self._stream.index:
+                if packet.stream_index == self._stream.index:
                     yield packet
         except av.FFmpegError as error:
             self._damage.see_failure(str(error.strerror))

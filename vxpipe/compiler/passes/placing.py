@@ -157,6 +157,7 @@ def _choose(
 
 def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]) -> dict[str, Any]:
     from vxpipe.compiler.lowering.device import DeviceLowering
+    from vxpipe.runtime import merged
 
     group = scope.step(node)
     assert isinstance(group, Group)
@@ -169,4 +170,5 @@ def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]
         "inputs": list(recipe.inputs),
         "outputs": list(recipe.outputs),
         "batches": lowering.takes_batches,
+        "version": merged.VERSION,
     }

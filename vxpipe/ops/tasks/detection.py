@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
-import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.detections import Detections
@@ -17,11 +16,13 @@ from vxpipe.data.types import DetectionsType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.graph.parameters import ClassList
+from vxpipe.inference.labels import GivenLabels
 from vxpipe.inference.model import Model
 from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.trimming import trimmable
 from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
+from vxpipe.ops.tasks.candidates import checked_candidates
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.finishing import finish_detections
@@ -36,7 +37,7 @@ def _detections_type(
     *outputs: TensorType,
     model: Model,
     family: str | None,
-    labels: tuple[str, ...] | None,
+    labels: GivenLabels | None,
     classes: ClassList | None,
 ) -> DetectionsType:
     reading = find_family(model, family, labels)
@@ -62,7 +63,7 @@ def decode_detections(
     iou: Fraction01 | None = None,
     agnostic: bool = False,
     classes: ClassList | None = None,
-    max_detections: Annotated[int, Ge(1)] = 300,
+    max_detections: Annotated[int, Ge(1)] | None = None,
     labels: Labels | None = None,
 ) -> Detections:
     """The last step of `detect`: a detector's raw outputs as boxes in source pixels, best first.
@@ -78,12 +79,8 @@ def decode_detections(
             "outputs that know their picture", "plain tensors", "feed infer from image_to_tensor"
         )
     reading = find_family(model, family, labels)
-    arrays = {
-        port.name: output.numpy()[0].astype(np.float32, copy=False)
-        for port, output in zip(model.outputs, outputs, strict=True)
-    }
     threshold = reading.threshold if threshold is None else threshold
-    found = reading.decode(arrays, geometry.size, threshold)
+    found = checked_candidates(reading, outputs, geometry.size, threshold)
     return finish_detections(found, reading, geometry, iou, agnostic, classes, max_detections)
 
 
@@ -97,7 +94,7 @@ def detect(
     iou: Fraction01 | None = None,
     agnostic: bool = False,
     classes: ClassList | None = None,
-    max_detections: Annotated[int, Ge(1)] = 300,
+    max_detections: Annotated[int, Ge(1)] | None = None,
     labels: Labels | None = None,
     region: Region | None = None,
     tile: Size | None = None,
@@ -118,7 +115,7 @@ def detect(
             that need no suppression get none.
         agnostic: Let boxes of different classes suppress each other, with any model.
         classes: Keep only these.
-        max_detections: For each tile, if there are tiles.
+        max_detections: Keep only so many of the best; with `tile`, in each tile. By default all.
         labels: By default the model's, or else COCO's if it has 80 or 91 classes.
         region: Look only at this part of the image.
         tile: Run the model on tiles of this size, in the image's pixels, and merge what it finds.
