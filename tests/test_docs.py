@@ -12,7 +12,12 @@ from support import ROOT, VXPIPE, succeed, write, yolox_model
 
 import vxpipe as vx
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 BLOCK = re.compile(r"^```(yaml|python|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FAILS_ON_PURPOSE = "wrong.yaml"
 NEEDS_A_GPU = "gpu.yaml"

@@ -8,7 +8,16 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from servers import PATIENCE, RAY_ON_LOOPBACK, eventually, offline, ray_cluster, silent_server
+from servers import (
+    HOST,
+    PATIENCE,
+    RAY_ON_LOOPBACK,
+    eventually,
+    free_port,
+    offline,
+    ray_cluster,
+    silent_server,
+)
 from support import (
     cli,
     decode,
@@ -139,16 +148,18 @@ def test_files_that_fail_are_listed_and_the_rest_are_done(cluster, job):
     assert [line_count(f"out/{name}.jsonl") for name in (*range(6), "fine")] == [*range(8, 14), 1]
 
 
-def test_live_streams_are_spread_and_restart_when_an_actor_dies(cluster, job):
+def test_live_streams_are_spread_and_restart_when_an_actor_dies(cluster, job, monkeypatch):
+    monkeypatch.setenv("KEY", "hunter2")
     live = """
         extends: job.yaml
         inputs:
           frame:
             - {uri: in/0/0.mp4, name: a, loop: true, realtime: true}
             - {uri: in/0/0.mp4, name: b, loop: true, realtime: true}
-        outputs: {top: null, frame: null, count: {uri: "out/{name}.jsonl", segment: 600}}
+        outputs: {top: null, frame: null, count: ["out/{name}.jsonl", "mqtt://SERVER/${env.KEY}"]}
     """
-    with running(write("live.yaml", live), "--ray", cluster.address) as child:
+    write("live.yaml", live.replace("SERVER", f"{HOST}:{free_port()}"))
+    with running("live.yaml", "--ray", cluster.address) as child:
         eventually(lambda: len(seen()) == 2)
         assert len({node for _, node, _ in seen()}) == 2
         os.kill(seen()[0][0], signal.SIGKILL)
@@ -156,7 +167,9 @@ def test_live_streams_are_spread_and_restart_when_an_actor_dies(cluster, job):
         child.send_signal(signal.SIGINT)
         assert child.wait(PATIENCE) == 130
     assert "stopped after" in said()
-    assert [json_lines(file)[0]["count"] for file in Path("out").iterdir()] == [0, 0, 0]
+    assert ("${env.KEY}" in said(), "hunter2" in said()) == (True, False)
+    counts = [line["count"] for name in "ab" for line in json_lines(f"out/{name}.jsonl")]
+    assert counts.count(0) == 3
 
 
 def test_a_provider_that_the_workers_lack_ends_the_job_with_the_cause(cluster, job):
@@ -172,7 +185,6 @@ def test_a_provider_that_the_workers_lack_ends_the_job_with_the_cause(cluster, j
         (["-o", "top=all.jsonl"], "all would share"),
         (["--preview"], "no preview"),
         (["-i", "stdin:2x2"], "on this machine alone"),
-        (["-i", "rtsp://SERVER/a"], "give it a `segment`"),
         (["--max-frames", "1"], "for one process"),
     ],
 )

@@ -19,7 +19,6 @@ from vxpipe.fleet.splitting import require_own_files
 from vxpipe.fleet.worker import Worker
 from vxpipe.inference.provider import parse_provider
 from vxpipe.media.files import FileSource
-from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.urls import is_path
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.result import Report
@@ -50,10 +49,6 @@ def check_fits_a_cluster(job: Job) -> None:
             raise Error(f"{source.name} is on this machine alone", "serve it over RTSP")
     if len({stream.is_concurrent for stream in job.streams}) > 1:
         raise Error("on Ray a job is either files or live streams", "run them as two jobs")
-    for sink in job.sinks if job.streams and job.streams[0].is_concurrent else ():
-        if isinstance(sink, FileSink) and not sink.is_segmented:
-            fix = "give it a `segment`"
-            raise Error(f"a stream that restarts elsewhere would overwrite {sink.label}", fix)
 
 
 class Fleet:
@@ -176,7 +171,7 @@ def _outputs(job: Job) -> dict[str, Any]:
     here = os.getcwd().replace("{", "{{").replace("}", "}}")
 
     def absolute(uri: str) -> str:
-        return os.path.join(here, os.path.expanduser(uri)) if is_path(uri) else str(uri)
+        return os.path.join(here, os.path.expanduser(uri)) if is_path(uri) else uri
 
     return {
         name: replace(output, sinks=[replace(s, uri=absolute(s.uri)) for s in output.sinks])
