@@ -14,7 +14,7 @@ def test_the_report_has_both_graphs_each_pass_and_each_operator(everything):  # 
     sections = dict(section.split("\n", 1) for section in report.split("\n\n"))
     assert list(sections) == ["As written", "Passes", "As it runs", "Models", "To and from devices"]
     assert "detect, when moving(frame, moving)" in sections["As written"]
-    assert "level became level/grey, level/soft" in sections["Passes"]
+    assert "level became level/grey, level/kernel, level/soft" in sections["Passes"]
     assert "level/soft" in sections["As it runs"]
     assert "  means.onnx\n    cpu, 1 operators: ReduceMean 1" in sections["Models"]
 

@@ -97,7 +97,7 @@ def test_the_environment_stays_unresolved_and_passwords_stay_out(monkeypatch):
     monkeypatch.setenv("LEVEL", "20")
     monkeypatch.setenv("UNSET", "clip")
     graph = vx.from_json(text)
-    uris = [source.uri for source in graph.inputs["frame"].sources]
+    uris = [source.uri for source in graph.document.sources["frame"]]
     assert uris == ["rtsp://a:hunter2@cam/1", "rtsp://cam/2", "clip.mp4"]
     assert vx.compile(graph)(np.uint8([[15, 25]]))["mask"].numpy().tolist() == [[0, 255]]
     assert "${env.LEVEL}" in vx.to_json(graph)

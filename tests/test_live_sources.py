@@ -45,7 +45,7 @@ from support import (
 )
 
 import vxpipe as vx
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.frame import Arrival, Link
 from vxpipe.media.live import cameras, network
 from vxpipe.media.live.timeline import Timeline

@@ -1,16 +1,31 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import AfterValidator
 from random_graphs import random_graph, random_pixels
-from support import ROOT, cli, load, means_model, noise, photo, pipeline, problems, write
+from support import (
+    ROOT,
+    boxes,
+    cli,
+    load,
+    means_model,
+    noise,
+    photo,
+    pipeline,
+    problems,
+    write,
+    write_video,
+)
 
 import vxpipe as vx
 from vxpipe.data.buffers import Buffers, output_array
@@ -354,3 +369,64 @@ def test_a_pass_may_swap_a_nodes_op(field):
     swapped = vx.apply_passes(graph, ["swap"])
     assert swapped.nodes["n"].op == "copy"
     assert vx.compile(swapped)(np.full((2, 2), 7, np.uint8))["out"].numpy().max() == 7
+
+
+def test_a_node_is_resolved_and_expanded_once():
+    counts = Counter()
+
+    def counted(value):
+        counts["validated"] += 1
+        return value
+
+    @vx.op(composite=True)
+    def twice(image: vx.Image, *, level: Annotated[int, AfterValidator(counted)]) -> vx.Image:
+        counts["expanded"] += 1
+        return vx.ops.not_(vx.ops.threshold(vx.ops.color_convert(image, to="u8"), value=level))
+
+    pipe = pipeline(lambda frame: twice(frame, level=9))
+    pipe(photo())
+    assert pipe.run(write_video("a.mp4"), outputs={"out": "b.mp4"}).frames == 10
+    assert counts == {"validated": 1, "expanded": 1}
+
+
+INNER = """
+    inputs: [image, other]
+    nodes:
+      grey: {op: color_convert, in: image, to: u8}
+      twin: {op: color_convert, in: image, to: u8}
+      dark: {op: not, in: grey}
+      both: {op: xor, in: [dark, twin]}
+      edge: {op: sobel3x3, in: both}
+      stat: {op: mean_std_dev, in: both}
+    outputs: {x: {from: edge.output_x}, mean: {from: stat.mean}, same: {from: other}}
+"""
+CONTROLLED = """
+    inputs: {frame: null, boxes: {kind: detections}, go: {kind: bool}}
+    nodes:
+      grey:   {op: color_convert, in: frame, to: u8}
+      levels: {op: gaussian_pyramid, in: grey, levels: 2}
+      gated:  {op: ./inner.yaml, in: [frame, go], when: go}
+      rare:   {op: mean_std_dev, in: grey, every: 2}
+      crops:  {op: ./means.yaml, in: frame, each: boxes, every: 2}
+      top:    {op: classify, in: frame, model: means.onnx, scale: 1, each: {of: boxes, margin: 0.5}}
+      lone:   {op: mean_std_dev, in: grey, each: boxes}
+      items:  {op: mean_std_dev, in: levels, each: levels}
+      late:   {op: delay, in: rare.mean, frames: 2, when: go}
+      before: {op: delay, in: sum, initial: grey}
+      sum:    {op: xor, in: [before, flipped]}
+      flipped: {op: not, in: grey}
+      total:  {op: mean_std_dev, in: sum}
+    outputs: [gated.mean, gated.same, rare.stddev, crops, top, lone, items.mean, late, total.mean]
+"""
+
+
+@pytest.mark.parametrize("passes", [["expand"], ["fuse", "share_common"], STANDARD])
+def test_controls_survive_the_way_back_from_a_program_to_a_graph(passes):
+    means_model(), write("inner.yaml", INNER)
+    write("means.yaml", INNER.replace(", other]", "]").rpartition("{x:")[0] + "[stat.mean]")
+    graph = load(CONTROLLED).graph
+    stored = vx.from_json(vx.to_json(vx.apply_passes(graph, passes)))
+    pipes, found = (as_written(graph), vx.compile(stored)), boxes([4, 4, 30, 20], [9, 9, 20, 40])
+    for frame, go in zip(noise(6), [True, False, True, True, False, True], strict=True):
+        expected, actual = (pipe(frame, found, go).to_dict() for pipe in pipes)
+        assert actual == expected

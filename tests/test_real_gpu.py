@@ -192,7 +192,7 @@ def test_a_bundle_takes_the_device_path_without_the_compiler(provider):
         pipe = vx.load("app.vxb", provider="{provider}")
         print(pipe({str(PHOTOS[1])!r})["out"].scores[0])
         (plan,) = pipe._engine.planner._plans.values()
-        assert [step.bound.op.name for step in plan.steps] == ["merged"]
+        assert [step.nesting for step in plan.steps] == ["merged"]
         assert not {{"onnx", "yaml", "vxpipe.compiler"}} & set(sys.modules)
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -12,6 +12,7 @@ from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show
 from vxpipe.graph.graph import Graph
 
 if TYPE_CHECKING:
+    from vxpipe.graph.program import Program
     from vxpipe.runtime.compilation import Specialiser
     from vxpipe.runtime.pipeline import Pipeline
 
@@ -51,12 +52,22 @@ def compile(
     rewrites: Sequence[str] | None = None,
 ) -> Pipeline:
     """Verify a graph built in Python. The other arguments are those of `load`."""
+    _require_graph(graph, "for a pipeline file, use vx.load")
+    return open_pipeline(
+        with_settings(graph, optimize=optimize, rewrites=rewrites), provider, workers
+    )
+
+
+def open_pipeline(
+    graph: Graph, provider: Any, workers: int | None, like: Program | None = None
+) -> Pipeline:
+    """`like` is a program of the same nodes, if there is one."""
     from vxpipe.runtime.pipeline import Pipeline
 
-    _require_graph(graph, "for a pipeline file, use vx.load")
-    graph = with_settings(graph, optimize=optimize, rewrites=rewrites)
-    compiler = graph._bundle.compiler(_optimiser) if graph._bundle else _optimiser
-    return Pipeline(graph, provider, workers, compiler)
+    bundle = graph.document.bundle
+    return Pipeline(
+        graph, provider, workers, bundle.compiler(_optimiser) if bundle else _optimiser, like
+    )
 
 
 def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> str:
@@ -100,7 +111,7 @@ def open_graph(given: str | os.PathLike[str], params: Mapping[str, Any] | None) 
         message = f"{show(next(iter(params)))} cannot be set, as params are settled in this file"
         fix = "give it to `vxpipe build`, or use ${env.NAME} for what varies"
         raise GraphError([Problem(message, fix, Location(shorten(path)))])
-    if graph._runtime.get("passes"):
+    if graph.document.settings.get("passes"):
         from vxpipe.compiler.optimising import with_own_passes
 
         graph = with_own_passes(graph)
@@ -131,15 +142,15 @@ def _stored_graph(path: Path) -> Graph | None:
         from vxpipe.storage.graph_reader import JsonReader
 
         graph = JsonReader.beside(shorten(path), path.parent).read(content)
-        graph._files = [str(path)]
+        graph.document.files = [str(path)]
         return graph
     return None
 
 
-def _optimiser(graph: Graph) -> Specialiser:
+def _optimiser(graph: Graph, program: Program) -> Specialiser:
     from vxpipe.compiler.optimising import Optimiser
 
-    return Optimiser(graph)
+    return Optimiser(graph, program)
 
 
 def _require_graph(given: object, fix: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ from vxpipe.config.scalars import Text, read_scalar
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.types import ImageType, ValueType
 from vxpipe.errors import Error, GraphError, Mismatch, show, suggest
-from vxpipe.graph.graph import Endpoint, Graph, Output
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph, Output
 from vxpipe.graph.verify import verify
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.monitoring.access import DEFAULT_ADDRESS
@@ -46,7 +46,7 @@ def read_deployment(
 ) -> Graph:
     graph = read_file(file, settings)
     for name, uris in read_sources(graph, inputs or []).items():
-        graph.inputs[name] = replace(graph.inputs[name], sources=list(map(Endpoint, uris)))
+        graph.document.sources[name] = list(map(Endpoint, uris))
     changed = with_sinks(graph, _sinks(graph, outputs)) if outputs else graph
     if preview:
         _add_preview(changed, graph)
@@ -63,9 +63,10 @@ def read_job(
 
 def _add_preview(graph: Graph, as_written: Graph) -> None:
     """It shows the outputs that are images; failing those the file's, and then the inputs."""
-    if any(sink.uri == "preview" for output in graph.outputs.values() for sink in output.sinks):
+    sinks = graph.document.sinks
+    if any(sink.uri == "preview" for name in graph.outputs for sink in sinks.get(name, ())):
         return
-    inputs = {name: Output(name, [], None) for name in graph.inputs}
+    inputs = {name: Output(name) for name in graph.inputs}
     for candidates in (graph.outputs, as_written.outputs, inputs):
         trial = graph._copy()
         trial.outputs = candidates
@@ -73,10 +74,10 @@ def _add_preview(graph: Graph, as_written: Graph) -> None:
         types = {name: program.types[slot] for name, slot in program.outputs.items()}
         if names := [name for name, given in types.items() if _is_showable(given)]:
             for name in names:
-                output = graph.outputs.get(name) or replace(candidates[name], sinks=[])
-                graph.outputs[name] = replace(output, sinks=[*output.sinks, Endpoint("preview")])
+                graph.outputs.setdefault(name, candidates[name])
+                sinks[name] = [*sinks.get(name, ()), Endpoint("preview")]
             return
-    graph._runtime.setdefault("listen", DEFAULT_ADDRESS)
+    graph.document.settings.setdefault("listen", DEFAULT_ADDRESS)
 
 
 def _is_showable(given: ValueType) -> bool:

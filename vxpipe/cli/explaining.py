@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from vxpipe.cli.terminal import columns
+from vxpipe.compiler.decompiler import as_graph
 from vxpipe.compiler.optimising import Optimiser
 from vxpipe.compiler.passes.registry import STANDARD
 from vxpipe.data.formats import FORMATS
@@ -22,6 +23,7 @@ from vxpipe.data.image import Image
 from vxpipe.data.types import type_of
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.outline import Entry, outline
+from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verified
 from vxpipe.inference.device_memory import Traffic
 from vxpipe.inference.session import Session
@@ -36,10 +38,10 @@ _WIDTH = 100
 def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list[Entry]]:
     """The report, and the graph that runs."""
     notes: dict[str, list[str]] = {}
-    made: list[Graph] = []
+    made: list[Program] = []
 
-    def watch(name: str, left: Graph) -> None:
-        notes[name], made[:] = list(left._notes), [left]
+    def watch(name: str, left: Program, said: list[str]) -> None:
+        notes[name], made[:] = said, [left]
 
     compiler = partial(Optimiser, watch=watch)
     with TemporaryDirectory() as folder, Pipeline(graph, provider, compiler=compiler) as pipe:
@@ -52,7 +54,7 @@ def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list
         frame = _try_a_frame(pipe, job) if set(providers.values()) - {"cpu"} else ""
         sessions = {one: one.inner_traffic() for one in pipe._engine.planner.sessions.open.values()}
         models = [line for session in sessions for line in _placement(session)]
-    final = made[0]._copy()
+    final = as_graph(made[0], graph)
     final.outputs = {name: replace(final.outputs[s]) for name, s in job.program.outputs.items()}
     types = {name: job.program.types[name] for name in graph.inputs}
     after = list(outline(final, verified(final, types), providers))

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import vxpipe
-from vxpipe.api import with_settings
+from vxpipe.api import open_pipeline, with_settings
 from vxpipe.cli import reference, terminal
 from vxpipe.cli.arguments import (
     output_file,
@@ -68,7 +68,7 @@ def check(
     """Verify a pipeline without running it, and print each value's type."""
     with exiting_on_error(ExitStatus.BAD_USE):
         graph, job = read_job(file, inputs, outputs, settings)
-        with vxpipe.compile(graph, provider=provider) as pipeline:
+        with open_pipeline(graph, provider, None, job.program) as pipeline:
             for stream in (None, *job.streams):  # every model must load on its provider
                 pipeline._engine.planner.plan(job.program.outputs, 1, stream)
     program = job.program
@@ -174,14 +174,14 @@ def tune(
 
     with exiting_on_error(ExitStatus.BAD_USE):
         graph = read_deployment(file, inputs, None, settings)
-        if graph._read_again is None:
+        if graph.document.read_again is None:
             raise Error(f"{file} cannot be extended", "tune the YAML file, and build from that")
         streams = open_streams(graph, {})
         if not all(source.path for stream in streams for source in stream.sources.values()):
             raise Error("every trial must see the same frames", "record a clip, and give that")
         path = output_file(output or f"{Path(file).stem}-tuned.yaml", ".yaml", graph).absolute()
         clip, params = read_sources(graph, inputs), read_params(settings)
-        tune_file(Path(graph._files[0]), params, clip, max_frames, min_agreement, path)
+        tune_file(Path(graph.document.files[0]), params, clip, max_frames, min_agreement, path)
 
 
 @app.command()

@@ -9,8 +9,7 @@ from typing import Annotated
 
 import typer
 
-import vxpipe
-from vxpipe.api import with_settings
+from vxpipe.api import open_pipeline, with_settings
 from vxpipe.cli.arguments import (
     output_file,
     read_deployment,
@@ -103,6 +102,6 @@ def run(
             with exiting_on_error(ExitStatus.FAILED):
                 raise typer.Exit(run_fleet(fleet, job, earlier))
     with exiting_on_error(ExitStatus.BAD_USE):
-        pipeline = vxpipe.compile(graph, workers=workers)
+        pipeline = open_pipeline(graph, None, workers, job.program)
     with exiting_on_error(ExitStatus.FAILED), pipeline:
         raise typer.Exit(run_job(pipeline, job, trace_file, earlier))

@@ -10,7 +10,7 @@ from typing import Any
 
 from vxpipe.config.writer import one_line
 from vxpipe.errors import Mismatch, show, suggest
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import (
     Model,

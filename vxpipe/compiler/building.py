@@ -8,9 +8,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from vxpipe.compiler.decompiler import as_graph
 from vxpipe.compiler.optimising import Optimiser
 from vxpipe.config.scalars import reads_environment
 from vxpipe.errors import Error, shorten
+from vxpipe.graph.document import Document
 from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import all_nodes
 from vxpipe.graph.verify import verified
@@ -41,8 +43,9 @@ def build_bundle(original: Graph, path: Path, *, is_private: bool = False) -> No
     contents.members[GRAPH] = write(graph, contents.add).encode()
     compilation = Compilation(graph, Optimiser)
     for provider in _providers(graph, has_models=any(map(_is_model, contents.members))):
-        compiled = compilation.specialised(compilation.program.outputs.values(), provider.written())
-        compiled._runtime, compiled._unresolved = {}, {}
+        made = compilation.program_for(compilation.program.outputs.values(), provider.written())
+        compiled = as_graph(made, graph)
+        compiled.document = Document(plugins=graph.document.plugins)
         contents.members[compiled_member(provider)] = write(compiled, contents.add).encode()
     write_archive(path, contents.members)
 
@@ -57,7 +60,7 @@ def _refuse_secrets(text: str) -> str:
 
 def _check_stream_params(graph: Graph) -> None:
     carried = set(verified(graph).files)
-    for source in (one for declared in graph.inputs.values() for one in declared.sources):
+    for source in graph.document.all_sources():
         if isinstance(params := source.options.get("params"), dict):
             for file in set(verified(with_changes(graph, params)).files) - carried:
                 fix = "build a bundle for each such stream"
@@ -70,7 +73,7 @@ def _is_model(member: str) -> bool:
 
 def _providers(graph: Graph, has_models: bool) -> list[Provider]:
     """A pipeline that names the CPU is spared a second copy of its models."""
-    named = parse_provider(graph._runtime.get("provider") or "auto")
+    named = parse_provider(graph.document.settings.get("provider") or "auto")
     if named.name == "cpu" or not has_models:
         return [named if has_models else Provider("cpu")]
     return [Provider("cpu"), replace(named, name="gpu") if named.name == "auto" else named]
@@ -88,7 +91,9 @@ def _settle(node: Node) -> None:
                 node.given[key] = accepted
             elif node._names_file(key):
                 node.given[key] = Path(value)
-    node._is_sealed = bool(node._unresolved.keys() - {"every"}) or reads_environment(node.given)
+    node.origin.is_sealed = bool(node.origin.unresolved.keys() - {"every"}) or reads_environment(
+        node.given
+    )
 
 
 def _is_yaml(node: Node, key: str) -> bool:

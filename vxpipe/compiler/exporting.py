@@ -16,7 +16,8 @@ from vxpipe.compiler.lowering.preparing import Preparer, serialised
 from vxpipe.compiler.lowering.recipe import NotLowerable, Recipe
 from vxpipe.compiler.lowering.standalone import StandaloneLowering
 from vxpipe.compiler.optimising import check_rewrites
-from vxpipe.compiler.passes.registry import apply_passes
+from vxpipe.compiler.passes.level import Context
+from vxpipe.compiler.passes.simplifying import remove_dead, share_common
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import Classes
 from vxpipe.data.types import ImageType
@@ -36,12 +37,12 @@ _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 def export_model(graph: Graph, path: Path) -> Recipe:
     """Raises `GraphError` with each node that cannot be exported."""
     check_rewrites(graph)
-    graph = apply_passes(graph, ["expand", "share_common", "remove_dead"])
     images = [name for name, given in graph.inputs.items() if given.kind in (None, Image)]
     program = verified(graph, dict.fromkeys(images, ImageType("rgb")))
+    program = remove_dead(share_common(program, Context()), Context())
     recipe = _lower(graph, program, images)
-    provider = parse_provider(graph._runtime.get("provider") or "auto")
-    model = assemble(recipe, Preparer(graph._runtime.get("rewrites") or (), provider.fp16))
+    provider = parse_provider(graph.document.settings.get("provider") or "auto")
+    model = assemble(recipe, Preparer(graph.document.settings.get("rewrites") or (), provider.fp16))
     _refuse_other_domains(model)
     for name, names in _class_names(program):
         model.metadata_props[f"{name}.labels"] = json.dumps(names)

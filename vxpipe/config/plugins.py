@@ -65,7 +65,7 @@ def _import_file(path: Path) -> None:
 
 def plugins_of(graph: Graph) -> list[str]:
     """The graph's own, and the file or module of each op that was declared in Python."""
-    plugins = dict.fromkeys(graph._plugins)
+    plugins = dict.fromkeys(graph.document.plugins)
     for node in graph.nodes.values():
         module = sys.modules.get(node.definition.module) if node.definition else None
         file = getattr(module, "__file__", None)

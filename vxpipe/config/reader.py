@@ -20,7 +20,8 @@ from vxpipe.config.values import absolute, interpret, read_endpoint
 from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
-from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output, check_name
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph, Input, Node, Output, check_name
 from vxpipe.graph.op import OPS, Op, built_in_op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
@@ -33,7 +34,7 @@ def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = 
     """The file's graph. Verify reports the file's faults; only fatal ones raise `GraphError`."""
     file = read_pipeline_file(Path(os.path.abspath(os.path.expanduser(path))))
     graph = _read(file, params or {})
-    graph._params, graph._read_again = dict(params or {}), partial(_read, file)
+    graph.document.params, graph.document.read_again = dict(params or {}), partial(_read, file)
     settle_stream_params(graph)
     return graph
 
@@ -51,8 +52,8 @@ class _Reader:
         self._params = Params(file.sections["params"], overrides)
         self._including = (*including, file.paths[0].resolve())
         self._graph = Graph()
-        self._graph._files = [str(path) for path in file.paths]
-        self._graph._problems = list(file.problems)
+        self._graph.document.files = [str(path) for path in file.paths]
+        self._graph.document.problems = list(file.problems)
 
     def read(self) -> Graph:
         declared = self._file.sections["params"]
@@ -66,7 +67,7 @@ class _Reader:
             with self._noting(location, f"plugin {show(plugin)}"):
                 if not isinstance(plugin, Text):
                     raise Mismatch("a .py file or a module", show(plugin))
-                self._graph._plugins.append(import_plugin(plugin, plugin.folder))
+                self._graph.document.plugins.append(import_plugin(plugin, plugin.folder))
         for section, noun, read in (
             ("inputs", "input", self._input),
             ("nodes", "node", self._node),
@@ -97,10 +98,10 @@ class _Reader:
                 message = (
                     f"{show(name)} replaces none of the extended file's {section}, and is not used"
                 )
-                graph._problems.append(Problem(message, fix, block.locations[name]))
+                graph.document.problems.append(Problem(message, fix, block.locations[name]))
 
     def _input(self, name: str, value: Any, location: Location) -> None:
-        declared = self._graph.inputs[name] = Input(None, [], location)
+        declared = self._graph.inputs[name] = Input(None, location)
         check_name(name)
         if isinstance(value, Block) and "kind" in value:
             kind = str(value["kind"])
@@ -110,16 +111,16 @@ class _Reader:
                 raise Error("an input with `kind` is fed by the caller", "remove the other keys")
             declared.kind = KINDS[kind]
         else:
-            declared.sources = self._endpoints(value, location, is_source=True)
+            self._graph.document.sources[name] = self._endpoints(value, location, is_source=True)
 
     def _output(self, name: str, value: Any, location: Location) -> None:
-        output = self._graph.outputs[name] = Output(name, [], location)
+        output = self._graph.outputs[name] = Output(name, location)
         if isinstance(value, Block) and ("from" in value or "to" in value):
             output.value = str(as_text(self._params.substitute(value.get("from", name))))
             for key in value.keys() - {"from", "to"}:
                 raise Error(f"unknown key {show(key)}", "options go with the sink: to: {uri: ...}")
             value = value.get("to")
-        output.sinks = self._endpoints(value, location, is_source=False)
+        self._graph.document.sinks[name] = self._endpoints(value, location, is_source=False)
 
     def _endpoints(self, value: Any, location: Location, *, is_source: bool) -> list[Endpoint]:
         options = SOURCE_OPTIONS if is_source else SINK_OPTIONS
@@ -151,15 +152,15 @@ class _Reader:
             elif ("nodes", name) in self._file.added and isinstance(block, Block):
                 fix = suggest(name, self._file.sections["nodes"].keys() - {name}, "extended nodes")
             raise Mismatch("a mapping with `op`", show(plain(block), 50), fix)
-        node._key_locations = block.locations
+        node.origin.locations = block.locations
         for key in sorted(block, key=lambda key: key != "op"):  # the op says how to read the rest
-            reported = len(self._graph._problems)
+            reported = len(self._graph.document.problems)
             with self._noting(block.locations[key], f"node '{name}'"):
                 self._node_key(node, key, self._params.substitute(block[key]))
-            if len(self._graph._problems) > reported:
-                node._unreadable.add(key)
+            if len(self._graph.document.problems) > reported:
+                node.origin.unreadable.add(key)
             elif origin := self._params.origin(block[key]):
-                node._key_origins[key] = origin
+                node.origin.params[key] = origin
 
     def _node_key(self, node: Node, key: str, value: Any) -> None:
         if key == "op":
@@ -186,7 +187,7 @@ class _Reader:
         elif key == "every":
             node.every = plain(as_numbers(value))
             if reads_environment(value):
-                node._unresolved[key] = plain(value)
+                node.origin.unresolved[key] = plain(value)
         elif key == "on_error":
             node.on_error = plain(as_text(value))
         elif node.definition is not None and node.definition.subgraph is not None:
@@ -195,7 +196,7 @@ class _Reader:
             parameter = node.definition.params.get(key) if node.definition else None
             node.given[key] = interpret(value, parameter)
             if reads_environment(value) and not reads_environment(node.given[key]):
-                node._unresolved[key] = plain(value)
+                node.origin.unresolved[key] = plain(value)
 
     def _initial(self, delay: Node, value: Any) -> str:
         """The name of a delay's first value. One that is written out becomes a constant."""
@@ -237,9 +238,9 @@ class _Reader:
         try:
             yield
         except GraphError as error:
-            self._graph._problems += error.problems
+            self._graph.document.problems += error.problems
         except Error as error:
-            self._graph._problems.append(Problem.of(error, location, subject))
+            self._graph.document.problems.append(Problem.of(error, location, subject))
 
 
 def _declared_kind(value: Any) -> type:

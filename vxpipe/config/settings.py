@@ -48,10 +48,10 @@ def read_setting(graph: Graph, name: str, written: Any, location: Location | Non
                 parse_address(value)
         case _:
             raise Error(f"unknown key {show(name)}", suggest(name, RUNTIME_KEYS, "keys"))
-    graph._runtime[name], graph._setting_locations[name] = value, location
-    graph._unresolved.pop(name, None)
+    graph.document.settings[name], graph.document.setting_locations[name] = value, location
+    graph.document.unresolved.pop(name, None)
     if reads_environment(written) and not reads_environment(value):
-        graph._unresolved[name] = written
+        graph.document.unresolved[name] = written
 
 
 def read_provider(written: Any) -> Any:

@@ -8,25 +8,29 @@ from typing import Any
 from vxpipe.config.scalars import as_numbers, plain
 from vxpipe.config.values import interpret
 from vxpipe.errors import Error, GraphError, show
-from vxpipe.graph.graph import Endpoint, Graph
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph
 from vxpipe.runtime.changes import differences
 
 
 def settle_stream_params(graph: Graph) -> None:
     """Restate them by `node.parameter`, which holds in a bundle too, where params are gone."""
-    for declared in graph.inputs.values() if not graph._problems else ():
-        for index, source in enumerate(declared.sources):
-            if isinstance(source.options.get("params"), dict):
-                declared.sources[index] = _settled(graph, source)
+    for name, sources in graph.document.sources.items() if not graph.document.problems else ():
+        graph.document.sources[name] = [
+            _settled(graph, one) if isinstance(one.options.get("params"), dict) else one
+            for one in sources
+        ]
 
 
 def _settled(graph: Graph, source: Endpoint) -> Endpoint:
-    assert graph._read_again is not None
+    assert graph.document.read_again is not None
     written = source.options["params"]
     settled: dict[str, Any] = {}
     try:
         if params := {key: value for key, value in written.items() if "." not in key}:
-            before, after = (graph._read_again(graph._params | more) for more in ({}, params))
+            before, after = (
+                graph.document.read_again(graph.document.params | more) for more in ({}, params)
+            )
             for node, key, value in differences(before, after, params):
                 if key == "each":
                     raise Error(f"streams cannot differ in the `each` of node '{node}'")

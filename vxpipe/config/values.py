@@ -10,7 +10,7 @@ from typing import Any
 from vxpipe.config.environment import escape
 from vxpipe.config.scalars import Text, as_numbers, as_text, plain
 from vxpipe.errors import Location, Mismatch, show
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.urls import is_path
 

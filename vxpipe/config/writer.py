@@ -21,7 +21,8 @@ from vxpipe.data.image import Image
 from vxpipe.data.types import written_kind
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
-from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+from vxpipe.graph.document import Document, Endpoint
+from vxpipe.graph.graph import Graph, Input, Node, Output
 from vxpipe.media.urls import is_path
 
 
@@ -57,14 +58,14 @@ _Dumper.add_representer(_OneLine, _Dumper.represent_one_line)
 
 def write_graph(graph: Graph, folder: Path | None) -> str:
     """Files that are read get paths relative to `folder`, or absolute ones without it."""
-    writer = _Writer(folder)
+    writer = _Writer(graph.document, folder)
     document: dict[str, Any] = {
         "version": VERSION,
         "plugins": [writer.path(p) if p.endswith(".py") else p for p in plugins_of(graph)],
-        "inputs": {name: writer.input(declared) for name, declared in graph.inputs.items()},
+        "inputs": {name: writer.input(name, declared) for name, declared in graph.inputs.items()},
         "nodes": {name: writer.node(node) for name, node in graph.nodes.items()},
         "outputs": {name: writer.output(name, output) for name, output in graph.outputs.items()},
-        "runtime": _data(graph._runtime | graph._unresolved),
+        "runtime": _data(graph.document.settings | graph.document.unresolved),
         "attrs": _data(graph.attrs),
     }
     filled = {key: part for key, part in document.items() if part}
@@ -84,16 +85,17 @@ def one_line(value: Any) -> str:
 
 
 class _Writer:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, document: Document, folder: Path | None) -> None:
+        self._document = document
         self._folder = folder
 
-    def input(self, declared: Input) -> Any:
+    def input(self, name: str, declared: Input) -> Any:
         if declared.kind in (None, Image):
-            return self._endpoints(declared.sources, is_source=True)
+            return self._endpoints(self._document.sources.get(name, []), is_source=True)
         return _OneLine(kind=written_kind(declared.kind or object))
 
     def output(self, name: str, output: Output) -> Any:
-        sinks = self._endpoints(output.sinks, is_source=False)
+        sinks = self._endpoints(self._document.sinks.get(name, []), is_source=False)
         if output.value == name:
             return sinks
         return _OneLine({"from": escape(output.value)} | ({"to": sinks} if sinks else {}))
@@ -122,7 +124,9 @@ class _Writer:
                 "attrs": node.attrs,
             }
             written |= {key: _data(value) for key, value in framework.items() if value}
-            written |= {key: _data(v) for key, v in node._unresolved.items() if key in written}
+            written |= {
+                key: _data(v) for key, v in node.origin.unresolved.items() if key in written
+            }
         except Mismatch as error:
             raise Error(f"node '{node.name}': {error.message}", error.fix) from None
         literal = node.given.get("value") if node.op == "constant" else None

@@ -42,7 +42,7 @@ def batch_mapper(
     graph = pipeline.graph
     for name in (columns or {}).keys() - graph.inputs.keys():
         raise InputError(f"the graph has no input {show(name)}", suggest(name, graph.inputs))
-    graph._runtime["provider"] = pipeline._engine.planner.provider
+    graph.document.settings["provider"] = pipeline._engine.planner.provider
     return _RunPipeline(Shipment.of(graph), dict(columns or {}), threads)
 
 

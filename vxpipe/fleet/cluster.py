@@ -17,6 +17,7 @@ from vxpipe.fleet.resuming import Ledger
 from vxpipe.fleet.shipping import Shipment
 from vxpipe.fleet.splitting import require_own_files
 from vxpipe.fleet.worker import Worker
+from vxpipe.graph.document import Endpoint
 from vxpipe.inference.provider import parse_provider
 from vxpipe.media.files import FileSource
 from vxpipe.media.urls import is_path
@@ -72,7 +73,7 @@ class Fleet:
         )
         # Given with each call: Ray warns of a restartable actor that is made from a stored object.
         self._fetch = partial(ray.get, ray.put(Shipment.of(job.graph)))
-        arguments = _outputs(job), ledger, cpus
+        arguments = _sinks(job), ledger, cpus
         self._actors = [actor.remote(*arguments) for _ in range(min(count, len(self._parcels)))]
 
     def run(self, on_streams: Callable[[int], None], stopping: threading.Event) -> Report:
@@ -138,7 +139,7 @@ def _settled(demand: Demand, job: Job) -> tuple[int, float, int]:
     import ray
 
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    provider = parse_provider(job.graph._runtime.get("provider") or "auto").name
+    provider = parse_provider(job.graph.document.settings.get("provider") or "auto").name
     has_gpus = any(node.get("GPU") for node in nodes)
     gpus = demand.gpus
     if gpus is None:
@@ -166,14 +167,14 @@ def _from_anywhere(stream: Stream) -> Stream:
     return Stream({k: one.absolute() if isinstance(one, FileSource) else one for k, one in sources})
 
 
-def _outputs(job: Job) -> dict[str, Any]:
-    """With sinks that do not depend on the working directory."""
+def _sinks(job: Job) -> dict[str, list[Endpoint]]:
+    """So that they do not depend on the working directory."""
     here = os.getcwd().replace("{", "{{").replace("}", "}}")
 
     def absolute(uri: str) -> str:
         return os.path.join(here, os.path.expanduser(uri)) if is_path(uri) else uri
 
     return {
-        name: replace(output, sinks=[replace(s, uri=absolute(s.uri)) for s in output.sinks])
-        for name, output in job.graph.outputs.items()
+        name: [replace(sink, uri=absolute(sink.uri)) for sink in sinks]
+        for name, sinks in job.graph.document.sinks.items()
     }

@@ -29,7 +29,7 @@ def fingerprint(graph: Graph) -> str:
     graph = without_sources(graph)
     document = json.loads(write_json(graph, _content, screen=str))
     text = json.dumps(_essentials(document), sort_keys=True)
-    settings = graph._runtime
+    settings = graph.document.settings
     parts = [
         text,
         [settings.get("on_error"), parse_provider(settings.get("provider") or "auto").fp16],
@@ -68,7 +68,7 @@ def _essentials(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _file_digests(graph: Graph, text: str) -> Iterator[str]:
-    named = {*verified(graph).files, *plugins_of(graph)} - set(graph._files)
+    named = {*verified(graph).files, *plugins_of(graph)} - set(graph.document.files)
     models = set(re.findall(r'"((?:zoo:|hf://)[^"]+)"', text))
     for file in (Path(name) for name in named if os.path.isfile(name)):
         if file.suffix == ".onnx":

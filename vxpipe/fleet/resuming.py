@@ -157,7 +157,7 @@ def _refuse_outputs_among_inputs(job: Job, sinks: Sequence[FileSink]) -> None:
     # One source of each folder and ending stands for the rest.
     leaders = (stream.leader for stream in job.streams)
     kinds = {(os.path.dirname(one.name), Path(one.name).suffix): one for one in leaders}
-    for endpoint in (one for declared in job.graph.inputs.values() for one in declared.sources):
+    for endpoint in job.graph.document.all_sources():
         for sink, source in product(sinks, kinds.values()):
             if would_find(endpoint.uri, str(sink.place(source, 0))):
                 raise Error(

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from vxpipe.errors import Error, InputError, NodeError, OutputError
 from vxpipe.fleet.reports import failure_report
 from vxpipe.fleet.resuming import Ledger, recording
 from vxpipe.fleet.shipping import Shipment
-from vxpipe.graph.graph import Graph, Output
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph
 from vxpipe.media.sinks.files import FileSink
 from vxpipe.runtime.job import Job, plan_job
 from vxpipe.runtime.pipeline import Pipeline
@@ -20,8 +21,8 @@ from vxpipe.secrets import redact
 
 
 class Worker:
-    def __init__(self, outputs: Mapping[str, Output], ledger: Ledger | None, cores: int) -> None:
-        self._outputs, self._ledger, self._cores = outputs, ledger, cores
+    def __init__(self, sinks: dict[str, list[Endpoint]], ledger: Ledger | None, cores: int) -> None:
+        self._sinks, self._ledger, self._cores = sinks, ledger, cores
         self._pipeline: Pipeline | None = None
         self._stopping = threading.Event()
         self._is_stopped = False
@@ -57,7 +58,7 @@ class Worker:
         return [replace(report, files={redact(s.endpoint.uri): s.files_written for s in sinks})]
 
     def _job(self, graph: Graph, streams: Sequence[Stream]) -> Job:
-        graph.outputs = dict(self._outputs)
+        graph.document.sinks = self._sinks
         given = {name: [stream.sources[name] for stream in streams] for name in graph.inputs}
         # The driver has checked the graph against a first frame. A file that differs fails alone.
         job = replace(plan_job(graph, given, peeks=False), access=None)

@@ -48,7 +48,7 @@ class BoundOp:
         self._last: tuple[list[ValueType] | None, list[ValueType]] = None, []
         self._is_simple = len(outputs) == 1 and op.signature.returns is None
         self._takes_arrays = any(port.arrays for port in inputs)
-        self._skips_a_port = op.interface is None and any(
+        self.skips_a_port = op.interface is None and any(
             declared is not port and not declared.variadic
             for declared, port in zip(op.inputs, inputs, strict=False)
         )
@@ -108,7 +108,7 @@ class BoundOp:
         arguments = as_declared(self.inputs, inputs) if self._takes_arrays else inputs
         if state is not None:
             result = self.apply(state, arguments, facts or {})
-        elif self._skips_a_port:
+        elif self.skips_a_port:
             result = self.apply(self.op.kernel, arguments, self.params)
         else:
             result = self.op.kernel(*arguments, **self.params)
@@ -140,7 +140,7 @@ class BoundOp:
         self, function: Callable[..., Any], arguments: Sequence[Any], params: Mapping[str, Any]
     ) -> Any:
         """Call a kernel or rule with one argument for each of this op's connected inputs."""
-        if not self._skips_a_port:
+        if not self.skips_a_port:
             return function(*arguments, **params)
         named = {port.name: value for port, value in zip(self.inputs, arguments, strict=True)}
         return function(**named, **params)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from vxpipe.data.values import shared, snapshot
 from vxpipe.graph import marks
 from vxpipe.graph.bound import BoundOp, as_value
+from vxpipe.graph.nesting import Nesting
 from vxpipe.graph.state import close_instance
 from vxpipe.graph.step import Block, Scope, Span, Step
 
@@ -85,9 +86,11 @@ class StatefulCall(Call):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Group(Call):
-    """Its op is the nested graph that a pass made, and its steps are that graph's."""
+class Group(Step):
+    """Calls that a pass has made one."""
 
+    nesting: Nesting
+    marks: Mapping[str, Any] = field(default_factory=dict)
     shortcut: Callable[[Sequence[Any]], list[Any] | None] = lambda inputs: None
     """From its inputs to its outputs, or to None if its steps must run after all."""
 
@@ -101,8 +104,9 @@ class Group(Call):
         scope.spans.append(Span.since(start, self.name))
         scope.write(self.outputs, results, scope.holds(self.inputs))
 
-    def run_batch(self, scope: Scope, rows: Sequence[dict[str, Any]]) -> None:
-        Step.run_batch(self, scope, rows)
+    def rewired(self, moves: Mapping[str, str]) -> Self:
+        """Its own slots stay, though it may have a twin's constants."""
+        return super().rewired({slot: moves[slot] for slot in self.inputs if slot in moves})
 
     @property
     def parts(self) -> list[Call]:
@@ -117,3 +121,12 @@ class Group(Call):
     @cached_property
     def _block(self) -> Block:
         return Block(self.steps, self.outputs)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sealed(Group):
+    """While a bundle is built, a node that reads the environment. It is stored as written."""
+
+    nesting: Nesting = "subgraph"
+    ports: tuple[str, ...]
+    provider: Any

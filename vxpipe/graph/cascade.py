@@ -23,6 +23,7 @@ from vxpipe.errors import Abandon, Error, Location, Mismatch, show, suggest
 from vxpipe.graph.bound import as_value, comparable
 from vxpipe.graph.calling import call_now
 from vxpipe.graph.each import MISSING, AddNode, Each, repeated_node
+from vxpipe.graph.graph import Node
 from vxpipe.graph.op import Op
 from vxpipe.graph.parameters import ClassList, Parameter
 from vxpipe.graph.program import Draft, Slots
@@ -120,7 +121,7 @@ def add_cascade(
     name: str,
     objects: str,
     inputs: Sequence[str],
-    options: Mapping[str, Any],
+    node: Node,
     location: Location | None,
     add_node: AddNode,
 ) -> Slots:
@@ -136,7 +137,7 @@ def add_cascade(
     for image, crop in crops.items():
         draft.types[crop] = ImageType(cut_format(getattr(draft.types[image], "format", None)))
     body = repeated_node(draft, objects, crops, add_node)
-    settings, given = _settings(options), draft.types[objects]
+    settings, given = _settings(node.each), draft.types[objects]
     if given.kind not in (Detections, object):
         raise _no_objects(given)
     if not images:
@@ -148,7 +149,7 @@ def add_cascade(
         require_tracks(given, "each")
     slot, kind = f"{name}/(each)", EachTrack if is_once else EachCrop
     draft.steps.append(
-        kind(name=name, outputs=(slot,), location=location, options=settings, **body)
+        kind(name=name, outputs=(slot,), location=location, node=node, options=settings, **body)
     )
     draft.types[slot] = given if given.kind is Detections else ValueType(Detections)
     return {"output": slot}

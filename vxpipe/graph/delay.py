@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from annotated_types import Ge, Le
 
@@ -17,12 +17,10 @@ from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.types import TensorType, ValueType, is_kind, type_of, type_of_kind
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Location, Mismatch
+from vxpipe.graph.graph import Node
 from vxpipe.graph.op import op
 from vxpipe.graph.program import Draft
 from vxpipe.graph.step import Scope, Step
-
-if TYPE_CHECKING:
-    from vxpipe.graph.graph import Node
 
 _Frames: TypeAlias = Annotated[int, Ge(1), Le(1000)]
 
@@ -129,7 +127,14 @@ def loop_ends(node: Node) -> tuple[str | None, str] | None:
 
 
 def add_delay(
-    draft: Draft, name: str, read: str, frames: int, location: Location | None, *, has_initial: bool
+    draft: Draft,
+    name: str,
+    node: Node,
+    read: str,
+    frames: int,
+    location: Location | None,
+    *,
+    has_initial: bool,
 ) -> Delay:
     given = draft.types[read]
     draft.types[name] = _delayed_type(given, given if has_initial else None)
@@ -138,6 +143,7 @@ def add_delay(
         inputs=(read,),
         outputs=(name,),
         location=location,
+        node=node,
         frames=frames,
         has_initial=has_initial,
     )
@@ -158,5 +164,5 @@ def add_feed(draft: Draft, delay: Delay, value: str) -> None:
     ):
         raise Mismatch(f"a value like its `initial`, which is {first}", later, about="in")
     makers = [i for i, step in enumerate(draft.steps) if {name, value} & set(step.outputs)]
-    feed = Feed(name=name, inputs=(value,), outputs=(), location=delay.location, delay=delay)
+    feed = Feed(name=name, inputs=(value, name), outputs=(), location=delay.location, delay=delay)
     draft.steps.insert(makers[-1] + 1, feed)

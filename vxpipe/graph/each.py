@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 from vxpipe.data.values import shared
 from vxpipe.errors import Mismatch
 from vxpipe.graph.program import Draft, Slots
-from vxpipe.graph.step import Scope, Step, needed_steps, read_from_outside
+from vxpipe.graph.step import Scope, Step, moved, needed_steps, read_from_outside
 
 AddNode: TypeAlias = Callable[[Mapping[str, str]], Slots]
 """Adds a node's own steps, reading other slots in place of some."""
@@ -20,12 +20,13 @@ _BATCH = 16
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Each(Step):
-    """Its first input leads: the detections, or the pyramid or list."""
+    """Its first input leads: the detections, or the pyramid or list. Its `results` are by port."""
 
     pieces: Mapping[str, str]
     """For each slot within that holds a crop, level or item, the slot of the whole."""
-    results: Mapping[str, str]
-    """By name, the slot within of each of the node's outputs."""
+
+    def rewired(self, moves: Mapping[str, str]) -> Self:
+        return replace(super().rewired(moves), pieces=moved(self.pieces, moves))
 
     def _repeat(
         self, scope: Scope, count: int, take: Callable[[Any, slice], Sequence[Any]]

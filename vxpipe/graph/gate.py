@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import NoneType
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from annotated_types import Ge
 
@@ -19,6 +19,7 @@ from vxpipe.data.predictions import Classes
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Abandon, Location, Mismatch
+from vxpipe.graph.graph import Node
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.step import Block, Scope, Step, needed_steps, read_from_outside
@@ -57,10 +58,12 @@ class _Latch:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Gate(Step):
+    """Its `results` are by output."""
+
     when: str | None
     every: int
-    results: Mapping[str, str]
-    """For each output, the slot within that it holds."""
+    ports: Mapping[str, str]
+    """What the node calls each output."""
     empty: Mapping[str, Any]
     """For the outputs that have one, the value until the steps first run."""
     must_start: bool
@@ -108,6 +111,9 @@ class Gate(Step):
         inputs = _inputs(steps, results, self.when)
         return replace(self, inputs=inputs, outputs=tuple(results), steps=steps, results=results)
 
+    def rewired(self, moves: Mapping[str, str]) -> Self:
+        return replace(super().rewired(moves), when=self.when and moves.get(self.when, self.when))
+
     def _latch(self, before: object) -> _Latch:
         return _Latch(self.every, self.must_start)
 
@@ -122,13 +128,13 @@ def add_gate(
     name: str,
     outputs: Slots,
     when: str | None,
-    every: Any,
+    node: Node,
     location: Location | None,
 ) -> Slots:
     """Put the steps from `start` on, which give `outputs`, behind a gate."""
     if when is not None and draft.types[when].kind not in (bool, object):
         raise _no_condition(draft.types[when])
-    period = 1 if every is None else _EVERY.validate(every)
+    period = 1 if node.every is None else _EVERY.validate(node.every)
     held = {key: f"{name}/(hold{f' {key}' if len(outputs) > 1 else ''})" for key in outputs}
     results = {held[key]: slot for key, slot in outputs.items()}
     draft.types |= {output: draft.types[slot] for output, slot in results.items()}
@@ -142,6 +148,8 @@ def add_gate(
             outputs=tuple(results),
             location=location,
             steps=steps,
+            node=node,
+            ports={slot: key for key, slot in held.items()},
             when=when,
             every=period,
             results=results,

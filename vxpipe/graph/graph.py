@@ -7,7 +7,7 @@ import inspect
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -16,9 +16,10 @@ import numpy as np
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Error, Location, Mismatch, Problem, show, suggest
+from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
 from vxpipe.graph.calling import pack
+from vxpipe.graph.document import Document, Origin
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.op import OPS, Op, built_in_op, each_options
 from vxpipe.graph.parameters import NO_DEFAULT
@@ -32,34 +33,16 @@ _NAME = re.compile(r"\w[\w -]*")
 
 
 @dataclass
-class Endpoint:
-    """A source or a sink: where it is, and its options."""
-
-    uri: str
-    options: dict[str, Any] = field(default_factory=dict)
-    location: Location | None = None
-    error: Error | None = None
-    """What is wrong with it as written. It matters only to a run that uses it."""
-
-    @property
-    def is_unread(self) -> bool:
-        """Whether `uri` holds all that was written, because that could not be taken apart."""
-        return self.error is not None and not self.options
-
-
-@dataclass
 class Input:
     kind: type | None
     """None if the author did not say: an image, or in an included pipeline whatever comes."""
-    sources: list[Endpoint]
-    location: Location | None
+    location: Location | None = None
 
 
 @dataclass
 class Output:
     value: str
-    sinks: list[Endpoint]
-    location: Location | None
+    location: Location | None = None
 
 
 @dataclass(eq=False)
@@ -90,15 +73,7 @@ class Node:
     when: str | None = None
     every: Any = None
     on_error: str | None = None
-    _key_locations: Mapping[str, Location] = field(default_factory=dict, repr=False)
-    _key_origins: dict[str, str] = field(default_factory=dict, repr=False)
-    """For a key whose value is a param, where that param was set."""
-    _unreadable: set[str] = field(default_factory=set, repr=False)
-    """Keys whose fault is already reported, so that verify does not go on to miss them."""
-    _unresolved: dict[str, Any] = field(default_factory=dict, repr=False)
-    """By key, numbers from the environment as they were written."""
-    _is_sealed: bool = field(default=False, repr=False)
-    """A parameter of it is not settled yet, so passes leave it as it is."""
+    origin: Origin = field(default_factory=Origin, repr=False)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -127,7 +102,7 @@ class Node:
         )
 
     def _locate(self, key: str) -> Location | None:
-        return self._key_locations.get(key, self.location)
+        return self.origin.locations.get(key, self.location)
 
 
 class Graph:
@@ -142,30 +117,15 @@ class Graph:
         self.nodes: dict[str, Node] = {}
         self.outputs: dict[str, Output] = {}
         self.attrs: dict[str, Any] = {}
-        self._runtime: dict[str, Any] = {}
-        self._plugins: list[str] = []
-        self._files: list[str] = []
-        """The pipeline files that it was read from."""
-        self._problems: list[Problem] = []
-        """What was wrong with those files. Verify reports it along with its own findings."""
-        self._unresolved: dict[str, Any] = {}
-        """As a node's, for the `runtime` settings."""
-        self._setting_locations: dict[str, Location | None] = {}
-        self._params: dict[str, Any] = {}
-        """Those that were set when its file was read."""
-        self._read_again: Callable[[Mapping[str, Any]], Graph] | None = None
+        self.document = Document()
         self._uses: Counter[str] = Counter()
-        self._notes: list[str] = []
-        """What the last pass had to say of its work."""
-        self._bundle: Any = None
-        """The bundle that it came from, whose files last as long as this does."""
 
     def input(self, name: str, kind: type = Image) -> Value:
         """Declare an input, an image unless `kind` says otherwise."""
         self._claim(name)
         if not isinstance(kind, type):
             raise Mismatch("a class such as vx.Tensor", show(kind), about="kind")
-        self.inputs[name] = Input(kind, [], _caller())
+        self.inputs[name] = Input(kind, _caller())
         return Value(self, name)
 
     def node(self, name: str, op: str | Op[..., Any], /, *inputs: Any, **params: Any) -> Any:
@@ -189,15 +149,17 @@ class Graph:
             raise Mismatch("one value", "several", f"pick one of {fields}", about=name)
         if not isinstance(value, Value):
             raise Mismatch("a graph value", show(value), "pass what an op returned", about=name)
-        self.outputs[name] = Output(self._reference(value), [], _caller())
+        self.outputs[name] = Output(self._reference(value), _caller())
 
     def _copy(self) -> Graph:
         """A graph that can be edited by itself. The parameters' values are shared."""
         twin = _with_own_containers(self)
+        twin.document = _with_own_containers(self.document)
         twin.inputs = {name: _with_own_containers(part) for name, part in self.inputs.items()}
         twin.nodes = {name: _with_own_containers(part) for name, part in self.nodes.items()}
         twin.outputs = {name: _with_own_containers(part) for name, part in self.outputs.items()}
         for node in twin.nodes.values():
+            node.origin = _with_own_containers(node.origin)
             if isinstance(node.definition, NestedOp):
                 node.definition = NestedOp(node.definition.nesting, node.definition.graph._copy())
         twin._rebind_attrs()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from vxpipe.data.types import ValueType
 from vxpipe.graph.step import Step, needed_steps
@@ -28,6 +28,12 @@ class Program:
     """The type of each slot."""
     files: tuple[str, ...]
     """The pipeline files, models and other files that it was made from."""
+    resolved: dict[Hashable, Any]
+    """Each node's parameters and expansion, so that other input types cost only the rules."""
+
+    def giving(self, slots: Iterable[str]) -> Program:
+        """With these as its outputs, under their own names."""
+        return replace(self, outputs={slot: slot for slot in slots})
 
     def steps_for(self, slots: Iterable[str]) -> list[Step]:
         return needed_steps(self.steps, slots)

@@ -14,6 +14,7 @@ from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.calling import call_now, pack
 from vxpipe.graph.each import AddNode, Each, repeated_node
+from vxpipe.graph.graph import Node
 from vxpipe.graph.op import Op
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
@@ -44,7 +45,7 @@ def add_replication(
     name: str,
     leader: str,
     inputs: Sequence[str],
-    options: Mapping[str, Any],
+    node: Node,
     location: Location | None,
     add_node: AddNode,
 ) -> Slots:
@@ -58,7 +59,7 @@ def add_replication(
             ImageType(whole.format) if isinstance(whole, PyramidType) else ValueType()
         )
     body = repeated_node(draft, leader, items, add_node)
-    _check(leader in items, options)
+    _check(leader in items, node.each)
     _check_lengths([getattr(draft.types[slot], "levels", None) for slot in items])
     first, gathered = draft.types[leader], {}
     for output, slot in body["results"].items():
@@ -69,7 +70,9 @@ def add_replication(
         draft.types[gathered[output]] = whole
     outputs = tuple(gathered.values())
     kinds = tuple(draft.types[slot].kind for slot in outputs)
-    draft.steps.append(EachItem(name=name, outputs=outputs, location=location, kinds=kinds, **body))
+    draft.steps.append(
+        EachItem(name=name, outputs=outputs, location=location, node=node, kinds=kinds, **body)
+    )
     return gathered
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from time import perf_counter
@@ -88,6 +88,10 @@ class Step(ABC):
     on_error: str | None = None
     steps: tuple[Step, ...] = ()
     """Those within it."""
+    results: Mapping[str, str] = field(default_factory=dict)
+    """The slots within that it hands out, if its steps are a level that passes may work on."""
+    node: Any = None
+    """The node that it was made from."""
 
     @abstractmethod
     def run(self, scope: Scope) -> None:
@@ -143,6 +147,15 @@ class Step(ABC):
         """With `change` applied to each step directly within it."""
         return replace(self, steps=tuple(map(change, self.steps))) if self.steps else self
 
+    def rewired(self, moves: Mapping[str, str]) -> Self:
+        """Reading other slots in place of some."""
+        return replace(
+            self,
+            inputs=tuple(moves.get(slot, slot) for slot in self.inputs),
+            steps=tuple(step.rewired(moves) for step in self.steps),
+            results=moved(self.results, moves),
+        )
+
     def walk(self) -> Iterator[Step]:
         yield self
         for step in self.steps:
@@ -171,6 +184,10 @@ class Block:
         for step in self._spent:
             scope.enter(step)
             step.run_at_end(scope, flushed)
+
+
+def moved(slots: Mapping[str, str], moves: Mapping[str, str]) -> dict[str, str]:
+    return {name: moves.get(slot, slot) for name, slot in slots.items()}
 
 
 def needed_steps(steps: Sequence[Step], slots: Iterable[str]) -> list[Step]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,12 +12,12 @@ from vxpipe.errors import Error, GraphError, Location, Problem, show, suggest
 from vxpipe.graph import marks
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, check_kind
-from vxpipe.graph.call import Call, Group, StatefulCall
+from vxpipe.graph.call import Call, Group, Sealed, StatefulCall
 from vxpipe.graph.cascade import add_cascade
 from vxpipe.graph.delay import Delay, add_delay, add_feed, delay_op, loop_ends
 from vxpipe.graph.gate import add_gate
 from vxpipe.graph.graph import Graph, Node, check_on_error
-from vxpipe.graph.nesting import is_group
+from vxpipe.graph.nesting import NestedOp, is_group
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import UNKNOWN, Draft, Program, Slots
 from vxpipe.graph.replication import REPEATED, add_replication
@@ -29,16 +29,20 @@ MAX_NESTING = 16
 
 
 def verify(
-    graph: Graph, input_types: Mapping[str, ValueType] | None = None
+    graph: Graph, input_types: Mapping[str, ValueType] | None = None, like: Program | None = None
 ) -> tuple[Program, list[Problem]]:
-    """Return the program and everything wrong. The program can run only if nothing is."""
-    verifier = _Verifier()
+    """Return the program and everything wrong. The program can run only if nothing is.
+
+    Args:
+        like: A program of the same nodes, which then are not resolved again.
+    """
+    verifier = _Verifier(like.resolved if like else {})
     for name, declared in graph.inputs.items():
         verifier.types[name] = (input_types or {}).get(name) or type_of_kind(declared.kind or Image)
     scope = _Scope(graph, {name: {"output": name} for name in graph.inputs})
     outputs = verifier.visit(scope)
     if not graph.outputs and not verifier.problems:
-        where = Location(graph._files[0]) if graph._files else None
+        where = Location(graph.document.files[0]) if graph.document.files else None
         verifier.problems.append(
             Problem("the graph has no outputs", "name the values that you want as outputs", where)
         )
@@ -48,13 +52,16 @@ def verify(
         for output, slot in slots.items()
     }
     steps, files = tuple(verifier.steps), tuple(verifier.files)
-    program = Program(tuple(graph.inputs), steps, outputs, values, verifier.types, files)
+    types, resolved = verifier.types, verifier.resolved
+    program = Program(tuple(graph.inputs), steps, outputs, values, types, files, resolved)
     return program, verifier.problems
 
 
-def verified(graph: Graph, input_types: Mapping[str, ValueType] | None = None) -> Program:
+def verified(
+    graph: Graph, input_types: Mapping[str, ValueType] | None = None, like: Program | None = None
+) -> Program:
     """Raises `GraphError` with everything that is wrong."""
-    program, problems = verify(graph, input_types)
+    program, problems = verify(graph, input_types, like)
     if problems:
         raise GraphError(problems)
     return program
@@ -76,8 +83,9 @@ class _Scope:
 
 
 class _Verifier(Draft):
-    def __init__(self) -> None:
+    def __init__(self, resolved: dict[Hashable, Any]) -> None:
         super().__init__()
+        self.resolved = resolved
         self.problems: list[Problem] = []
         self.files: list[str] = []
         self._loops: dict[str, Delay] = {}
@@ -85,8 +93,8 @@ class _Verifier(Draft):
 
     def visit(self, scope: _Scope) -> Slots:
         """Verify a graph's nodes and return the slots of its outputs."""
-        self.problems += scope.graph._problems
-        self.files += scope.graph._files
+        self.problems += scope.graph.document.problems
+        self.files += scope.graph.document.files
         if not self._has_room(scope.graph):
             return dict.fromkeys(scope.graph.outputs, UNKNOWN)
         nodes, cycles = running_order(scope.graph.nodes)
@@ -133,7 +141,7 @@ class _Verifier(Draft):
             return {}
         name, where = scope.prefix + node.name, scope.where(node)
         self._loops[name] = add_delay(
-            self, name, initial, params["frames"], where, has_initial=True
+            self, name, node, initial, params["frames"], where, has_initial=True
         )
         return {"output": name}
 
@@ -148,6 +156,7 @@ class _Verifier(Draft):
     def _visit_node(self, scope: _Scope, node: Node) -> Slots:
         name, start = scope.prefix + node.name, len(self.steps)
         where = scope.where(node)
+        visit = self._visit_sealed if node.origin.is_sealed else self._visit_op
         sources = {
             key: self._source(scope, node, value, "in") for key, value in node.inputs.items()
         }
@@ -157,20 +166,20 @@ class _Verifier(Draft):
 
             def visit_op(crops: Mapping[str, str]) -> Slots:
                 cropped = {k: _Source(r, crops.get(s, s)) for k, (r, s) in sources.items()}
-                return self._visit_op(scope, node, cropped)
+                return visit(scope, node, cropped)
 
             add = add_replication if self.types[objects].kind in REPEATED else add_cascade
             try:
-                outputs = add(self, name, objects, inputs, node.each, where, visit_op)
+                outputs = add(self, name, objects, inputs, node, where, visit_op)
             except Error as error:
                 self._report(scope, node, error, "each")
                 return {}
         else:
-            outputs = self._visit_op(scope, node, sources)
+            outputs = visit(scope, node, sources)
         if node.when is not None or node.every is not None:
             when = node.when and self._source(scope, node, node.when, "when").slot
             try:
-                outputs = add_gate(self, start, name, outputs, when, node.every, where)
+                outputs = add_gate(self, start, name, outputs, when, node, where)
             except Error as error:
                 self._report(scope, node, error, getattr(error, "about", "every"))
         if node.on_error is not None:
@@ -179,7 +188,7 @@ class _Verifier(Draft):
             except Error as error:
                 self._report(scope, node, error, "on_error")
             self.steps[start:] = [_with_policy(step, node.on_error) for step in self.steps[start:]]
-        return {} if "each" in node._unreadable else outputs
+        return {} if "each" in node.origin.unreadable else outputs
 
     def _source(self, scope: _Scope, node: Node, reference: str, key: str) -> _Source:
         try:
@@ -188,6 +197,17 @@ class _Verifier(Draft):
             self._report(scope, node, error, key)
             return _Source(reference, UNKNOWN)
 
+    def _visit_sealed(
+        self, scope: _Scope, node: Node, sources: Mapping[int | str, _Source]
+    ) -> Slots:
+        start, outputs = len(self.steps), self._visit_op(scope, node, sources)
+        common = _fields(scope, node, [source.slot for source in sources.values()], outputs)
+        parts, ports = self.take_from(start), tuple(outputs)
+        self.steps.append(
+            Sealed(steps=parts, ports=ports, provider=node.provider or scope.provider, **common)
+        )
+        return outputs
+
     def _visit_op(self, scope: _Scope, node: Node, sources: Mapping[int | str, _Source]) -> Slots:
         op = node.definition
         if op is None:
@@ -195,9 +215,9 @@ class _Verifier(Draft):
 
         name = scope.prefix + node.name
         self.files += [str(value) for key, value in node.given.items() if node._names_file(key)]
-        params, errors = validate_params(op, node.given)
+        params, errors = self._once((name, op), lambda: validate_params(op, node.given))
         for key, failure in errors.items():
-            if key not in node._unreadable:
+            if key not in node.origin.unreadable:
                 self._report(scope, node, failure, key)
         ports: Sequence[Port] = op.inputs
         outputs: Sequence[Port] = () if op.interface else op.outputs
@@ -206,18 +226,22 @@ class _Verifier(Draft):
             ports, outputs = ports_of(op, params)
         else:
             sources = dict(enumerate(sources.values()))
-        pairs = None if "in" in node._unreadable else self._connect(scope, node, ports, sources)
-        if pairs is None or errors or node._unreadable:
+        pairs = (
+            None if "in" in node.origin.unreadable else self._connect(scope, node, ports, sources)
+        )
+        if pairs is None or errors or node.origin.unreadable:
             return self._declare(name, outputs, [type_of_kind(port.kinds[0]) for port in outputs])
 
         bound = BoundOp(op, params, [port for port, _ in pairs], outputs)
         slots = tuple(slot for _, slot in pairs)
         try:
-            if is_group(op):
-                return self._visit_group(scope, node, bound, slots)
+            if isinstance(op, NestedOp) and is_group(op):
+                return self._visit_group(scope, node, op, slots)
             if op is delay_op:
                 where = scope.where(node)
-                delay = add_delay(self, name, slots[0], params["frames"], where, has_initial=False)
+                delay = add_delay(
+                    self, name, node, slots[0], params["frames"], where, has_initial=False
+                )
                 add_feed(self, delay, slots[0])
                 return {"output": name}
             if op.composite or op.subgraph:
@@ -228,18 +252,18 @@ class _Verifier(Draft):
             types = [type_of_kind(port.kinds[0]) for port in outputs]
         declared = self._declare(name, outputs, types)
         kind = StatefulCall if op.stateful else Call
-        self.steps.append(_call(kind, scope, node, bound, slots, declared))
+        provider, common = node.provider or scope.provider, _fields(scope, node, slots, declared)
+        self.steps.append(kind(bound=bound, provider=provider, **common))
         return declared
 
     def _visit_group(
-        self, scope: _Scope, node: Node, bound: BoundOp, slots: tuple[str, ...]
+        self, scope: _Scope, node: Node, op: NestedOp, slots: tuple[str, ...]
     ) -> Slots:
         """Its nodes came from the graph around it, and keep their names."""
-        assert node.graph is not None
         start, provider = len(self.steps), node.provider or scope.provider
-        outputs = self.visit(_Scope(node.graph, _given(node.graph, slots), scope.prefix, provider))
-        parts = self.take_from(start)
-        self.steps.append(replace(_call(Group, scope, node, bound, slots, outputs), steps=parts))
+        outputs = self.visit(_Scope(op.graph, _given(op.graph, slots), scope.prefix, provider))
+        parts, common = self.take_from(start), _fields(scope, node, slots, outputs)
+        self.steps.append(Group(nesting=op.nesting, steps=parts, **common))
         return outputs
 
     def _connect(
@@ -269,13 +293,20 @@ class _Verifier(Draft):
         name = scope.prefix + node.name
         if name.count("/") >= MAX_NESTING:
             raise Error(f"ops are nested more than {MAX_NESTING} deep", "does one use itself?")
-        blame = scope.blame
-        if bound.op.subgraph is not None:
-            graph = bound.op.subgraph(bound.params)
-        else:
-            graph, blame = trace(bound), blame or (node, name)
-        inputs = _given(graph, slots)
-        return self.visit(_Scope(graph, inputs, f"{name}/", node.provider or scope.provider, blame))
+        graph = self._once((name, bound.op, Graph), lambda: _inside(bound))
+        blame = scope.blame or (None if bound.op.subgraph else (node, name))
+        start, provider = len(self.steps), node.provider or scope.provider
+        outputs = self.visit(_Scope(graph, _given(graph, slots), f"{name}/", provider, blame))
+        for index, step in enumerate(self.steps[start:] if node.attrs else (), start):
+            if next(iter(outputs.values())) in step.outputs:  # which stands for the node from now
+                heir = replace(step.node, attrs=step.node.attrs | node.attrs)
+                self.steps[index] = replace(step, node=heir)
+        return outputs
+
+    def _once(self, key: Hashable, resolve: Callable[[], Any]) -> Any:
+        if key not in self.resolved:
+            self.resolved[key] = resolve()
+        return self.resolved[key]
 
     def _declare(self, name: str, outputs: Sequence[Port], types: Sequence[ValueType]) -> Slots:
         slots = {
@@ -288,7 +319,7 @@ class _Verifier(Draft):
         if not isinstance(error, Error):
             error = Error(f"{node.op} raised {type(error).__name__}: {error}")
         node, name = scope.blame or (node, scope.prefix + node.name)
-        origin = f" ({node._key_origins[key]})" if key in node._key_origins else ""
+        origin = f" ({node.origin.params[key]})" if key in node.origin.params else ""
         subject = f"node '{name}'"
         self.problems.append(Problem(error.message + origin, error.fix, node._locate(key), subject))
 
@@ -302,18 +333,16 @@ def _given(graph: Graph, slots: Sequence[str]) -> dict[str, Slots]:
     return {name: {"output": slot} for name, slot in zip(graph.inputs, slots, strict=True)}
 
 
-def _call(
-    kind: type[Call], scope: _Scope, node: Node, bound: BoundOp, read: tuple[str, ...], made: Slots
-) -> Call:
-    return kind(
-        name=scope.prefix + node.name,
-        inputs=read,
-        outputs=tuple(made.values()),
-        location=scope.where(node),
-        bound=bound,
-        provider=node.provider or scope.provider,
-        marks={key: mark for key, mark in node.attrs.items() if str(key).startswith(marks.PREFIX)},
-    )
+def _fields(scope: _Scope, node: Node, read: Sequence[str], made: Slots) -> dict[str, Any]:
+    """What a call and a group have in common."""
+    return {
+        "name": scope.prefix + node.name,
+        "inputs": tuple(read),
+        "outputs": tuple(made.values()),
+        "location": scope.where(node),
+        "node": node,
+        "marks": {key: v for key, v in node.attrs.items() if str(key).startswith(marks.PREFIX)},
+    }
 
 
 def _with_policy(step: Step, on_error: str) -> Step:
@@ -345,8 +374,10 @@ def _resolve(scope: _Scope, reference: str) -> str:
     return slots[output]
 
 
-def trace(bound: BoundOp) -> Graph:
-    """The graph that a composite's kernel builds when it is given values in place of data."""
+def _inside(bound: BoundOp) -> Graph:
+    """An included graph, or the one that a composite builds when it is given graph values."""
+    if bound.op.subgraph is not None:
+        return bound.op.subgraph(bound.params)
     graph = Graph()
     inputs = [graph.input(f"input_{position}") for position in range(len(bound.inputs))]
     results = bound.unpack(bound.apply(bound.op.kernel, inputs, bound.params))

@@ -13,7 +13,7 @@ from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.formats import ColorRange, ColorSpace
 from vxpipe.errors import InputError, show, suggest
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.feeding import is_media
 from vxpipe.media.files import FileSource, RemoteFile

@@ -27,20 +27,23 @@ def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
             setattr(node, parameter, value)
         else:
             node.given[parameter] = value
-        node._unresolved.pop(parameter, None)
-        node._key_origins.pop(parameter, None)
+        node.origin.unresolved.pop(parameter, None)
+        node.origin.params.pop(parameter, None)
     return changed
 
 
 def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
     """Only what the params reach is changed, so that edits made since the file was read stay."""
-    if graph._read_again is None:
+    if graph.document.read_again is None:
         fix = "name a node's parameter, as in {'threshold.value': 100}"
         raise Error(
             f"a graph that was not read from YAML has no param {show(next(iter(params)))}", fix
         )
-    before, graph._params = graph._read_again(graph._params), {**graph._params, **params}
-    after = graph._read_again(graph._params)
+    before, graph.document.params = (
+        graph.document.read_again(graph.document.params),
+        {**graph.document.params, **params},
+    )
+    after = graph.document.read_again(graph.document.params)
     for name, key, value in differences(before, after, params):
         if node := graph.nodes.get(name):
             if key in _CONTROLS:
@@ -48,15 +51,15 @@ def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
             else:
                 node.given[key] = value
     for name in after.nodes.keys() & graph.nodes.keys():
-        graph.nodes[name]._key_origins = after.nodes[name]._key_origins
+        graph.nodes[name].origin.params = after.nodes[name].origin.params
 
 
 def differences(
     before: Graph, after: Graph, params: Collection[str]
 ) -> Iterator[tuple[str, str, Any]]:
     """Node, key and value for all that `params` reach. The graphs are two readings of one file."""
-    if after._problems:
-        raise GraphError(after._problems)
+    if after.document.problems:
+        raise GraphError(after.document.problems)
     if _surroundings(before) != _surroundings(after):
         fix = "pass those to run(), or load the file again; a sink's name may hold {name}"
         raise Error("that would change a source, a sink or the runtime", fix)
@@ -68,7 +71,7 @@ def differences(
             node.given | {key: getattr(node, key) for key in _CONTROLS} for node in (old, new)
         )
         for key, value in now.items():
-            is_named = any(new._key_origins.get(key, "").endswith(f" '{one}'") for one in params)
+            is_named = any(new.origin.params.get(key, "").endswith(f" '{one}'") for one in params)
             if is_named or (
                 value is not was.get(key) and comparable(value) != comparable(was.get(key))
             ):
@@ -80,5 +83,5 @@ def _wiring(node: Node) -> tuple[object, ...]:
 
 
 def _surroundings(graph: Graph) -> str:
-    sources = [declared.sources for declared in graph.inputs.values()]
-    return comparable((sources, graph.outputs, graph._runtime))
+    written = graph.document
+    return comparable((written.sources, written.sinks, written.settings, graph.outputs))

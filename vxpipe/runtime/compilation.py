@@ -5,34 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
-from vxpipe.graph.graph import Graph, Output
+from vxpipe.graph.graph import Graph
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verified
 
-Specialiser: TypeAlias = Callable[[Collection[str], Any], Graph]
-"""From the names of the outputs that are wanted, and a provider, to the graph to run."""
+Specialiser: TypeAlias = Callable[[Collection[str], Any], Program]
+"""From the slots that are wanted, and a provider, to a program with outputs of those names."""
 
-Compiler: TypeAlias = Callable[[Graph], Specialiser]
-"""It reads whatever files the graph names at once, as they may be gone by the first frame."""
+Compiler: TypeAlias = Callable[[Graph, Program], Specialiser]
 
 
-def as_written(graph: Graph) -> Specialiser:
-    return lambda outputs, provider: graph
+def as_written(graph: Graph, program: Program) -> Specialiser:
+    return lambda slots, provider: program.giving(slots)
 
 
 class Compilation:
-    def __init__(self, graph: Graph, compiler: Compiler) -> None:
+    def __init__(self, graph: Graph, compiler: Compiler, like: Program | None = None) -> None:
         self.graph = graph
-        self.program = verified(graph)
-        # Any value may be asked for later, by a sink or a callback.
-        whole = graph._copy()
-        whole.outputs = {slot: Output(name, [], None) for name, slot in self.program.values.items()}
-        self.specialised = compiler(whole)
+        self.program = verified(graph, like=like)
+        self._specialised = compiler(graph, self.program)
         self._programs: dict[frozenset[str], Program] = {}
 
     def program_for(self, slots: Collection[str], provider: Any) -> Program:
-        """Its outputs are named after these slots of `self.program`."""
+        """Any value may be asked for, by a sink or a callback."""
         key = frozenset(slots)
         if key not in self._programs:
-            self._programs[key] = verified(self.specialised(slots, provider))
+            self._programs[key] = self._specialised(slots, provider)
         return self._programs[key]

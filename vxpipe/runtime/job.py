@@ -11,7 +11,8 @@ from pathlib import Path
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, kind_name, type_of
 from vxpipe.errors import Error, GraphError, InputError, Location, Problem, show
-from vxpipe.graph.graph import Endpoint, Graph, Output
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph, Output
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verify
 from vxpipe.inference.work_queue import WorkQueue
@@ -55,21 +56,14 @@ class Job:
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
     """`graph` with other outputs. Each name is one of its outputs, or else any of its values."""
     changed = graph._copy()
-    changed.outputs = {
-        name: Output(
-            graph.outputs[name].value if name in graph.outputs else name,
-            [Endpoint(uri) for uri in uris],
-            graph.outputs[name].location if name in graph.outputs else None,
-        )
-        for name, uris in sinks.items()
-    }
+    changed.outputs = {name: changed.outputs.get(name) or Output(name) for name in sinks}
+    changed.document.sinks = {name: list(map(Endpoint, uris)) for name, uris in sinks.items()}
     return changed
 
 
 def without_sources(graph: Graph) -> Graph:
     bare = graph._copy()
-    for declared in bare.inputs.values():
-        declared.sources = []
+    bare.document.sources = {}
     return bare
 
 
@@ -89,6 +83,7 @@ def plan_job(
     max_frames: int | None = None,
     sources_required: bool = True,
     peeks: bool = True,
+    like: Program | None = None,
 ) -> Job:
     """Raises `GraphError` with all that is wrong with the graph, its sources or its sinks."""
     checker = _Checker(graph)
@@ -97,9 +92,9 @@ def plan_job(
     peeking = WorkQueue(1, "vxpipe-peek")
     types = peeking.submit(partial(first_types, streams if peeks else []))
     peeking.finish(wait=False)
-    program, problems = verify(graph)
+    program, problems = verify(graph, like=like)
     if types.result():
-        program, problems = verify(graph, types.result())
+        program, problems = verify(graph, types.result(), program)
     files = [*program.files, *([] if problems else checker.variant_files(streams))]
     sources = [source for stream in streams for source in stream.sources.values()]
     protected = ProtectedFiles([*files, *filter(None, (one.place for one in sources))], sources)
@@ -122,11 +117,12 @@ class _Checker:
     ) -> list[Stream]:
         found: dict[str, Sequence[Source]] = {}
         for name, declared in self.graph.inputs.items():
+            written = self.graph.document.sources.get(name, [])
             found[name] = given.get(name) or [
-                source for endpoint in declared.sources for source in self._find(name, endpoint)
+                source for endpoint in written for source in self._find(name, endpoint)
             ]
             with self._noting(declared.location, f"input '{name}'"):
-                if sources_required and not (found[name] or declared.sources):
+                if sources_required and not (found[name] or written):
                     raise Error(
                         "it has no source",
                         f"name one in the file, pass one in, or add -i {name}=video.mp4",
@@ -138,7 +134,7 @@ class _Checker:
                 ):
                     raise Error(f"it takes {kind_name(kind)}, and files give images")
         with self._noting(None, ""):
-            if sources_required and not found and not self.graph._problems:
+            if sources_required and not found and not self.graph.document.problems:
                 raise Error(
                     "the graph has no inputs", "declare one, as in `inputs: {frame: a.mp4}`"
                 )
@@ -148,8 +144,8 @@ class _Checker:
 
     def sinks(self, program: Program) -> list[Sink]:
         sinks: dict[str, Sink] = {}
-        for name, output in self.graph.outputs.items():
-            for endpoint in output.sinks:
+        for name in self.graph.outputs:
+            for endpoint in self.graph.document.sinks.get(name, ()):
                 with self._noting(endpoint.location, f"output '{name}'"):
                     if endpoint.error:
                         raise endpoint.error
@@ -173,8 +169,8 @@ class _Checker:
         return files
 
     def access(self, sinks: Sequence[Sink]) -> Access | None:
-        address = self.graph._runtime.get("listen")
-        with self._noting(self.graph._setting_locations.get("listen"), ""):
+        address = self.graph.document.settings.get("listen")
+        with self._noting(self.graph.document.setting_locations.get("listen"), ""):
             if address is not None or any(sink.format is PREVIEW for sink in sinks):
                 return Access.of(DEFAULT_ADDRESS if address is None else address)
         return None

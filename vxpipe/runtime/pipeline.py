@@ -45,11 +45,13 @@ class Pipeline:
         provider: Any = None,
         workers: int | None = None,
         compiler: Compiler = as_written,
+        like: Program | None = None,
     ) -> None:
-        settings = graph._runtime
+        settings = graph.document.settings
         workers = settings.get("workers") if workers is None else workers
         workers = check_count("workers", workers, MAX_WORKERS)
-        planner = Planner(graph._copy(), compiler, provider or settings.get("provider") or "auto")
+        provider = provider or settings.get("provider") or "auto"
+        planner = Planner(graph._copy(), compiler, provider, like)
         self._engine = Engine(planner, workers)
         self._providers = planner.sessions.providers(
             self._program.steps_for(self._program.outputs.values())
@@ -166,12 +168,13 @@ class Pipeline:
             outputs: Sinks by output or node name, in place of the file's. Only what they need runs.
             max_frames: Stop after this many, over all streams.
         """
-        graph = self._graph
+        known = self._engine.planner.compilation
+        graph = known.graph
         if outputs is not None:
             graph = with_sinks(graph, {name: _uris(sinks) for name, sinks in outputs.items()})
         sources = given_sources(source, self._kinds)
         limit = check_count("max_frames", max_frames)
-        return self._engine.run(plan_job(graph, sources, max_frames=limit))
+        return self._engine.run(plan_job(graph, sources, max_frames=limit, like=known.program))
 
     def close(self) -> None:
         """Stop whatever is running, close stateful nodes, and free the models."""

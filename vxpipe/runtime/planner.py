@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from vxpipe.errors import Error
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph
+from vxpipe.graph.program import Program
 from vxpipe.graph.value import node_name
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.provider import parse_provider
@@ -28,10 +29,12 @@ _Variants: TypeAlias = dict[str, tuple[Mapping[str, Any], Compilation]]
 class Planner:
     """A stream with params of its own has its own plan. All plans share their models' sessions."""
 
-    def __init__(self, graph: Graph, compiler: Compiler, provider: Any) -> None:
+    def __init__(
+        self, graph: Graph, compiler: Compiler, provider: Any, like: Program | None
+    ) -> None:
         self._compiler = compiler
         self.provider = provider
-        self.compilation = Compilation(graph, compiler)
+        self.compilation = Compilation(graph, compiler, like)
         self.sessions = Sessions(parse_provider(provider))
         self._variants: _Variants = {}
         self._plans: dict[_PlanKey, Plan] = {}
@@ -105,7 +108,7 @@ class Planner:
         wanted = [*outputs.values(), *(slot for one in self._callbacks for slot in one.inputs)]
         program = compilation.program_for(wanted, self.provider)
         steps = program.steps_for(program.outputs[slot] for slot in wanted)
-        settings = compilation.graph._runtime
+        settings = compilation.graph.document.settings
         threads = settings.get("threads") or max(1, usable_cores() // workers)
         return Plan(
             self.sessions.attach(steps, program.types, threads, workers),

@@ -86,7 +86,7 @@ class Sessions:
 
     def _shortcut(self, group: Group, use: _Use) -> tuple[Any, bool]:
         # Imported here, as most graphs have no groups.
-        if group.bound.op.name == "fused":
+        if group.nesting == "fused":
             from vxpipe.runtime.fused import FusedLoop
 
             return FusedLoop(group), True

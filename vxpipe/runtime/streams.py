@@ -13,7 +13,7 @@ from typing import Any
 from vxpipe.data.types import kind_name
 from vxpipe.errors import InputError, Mismatch, show, suggest
 from vxpipe.graph.bound import comparable
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.feeding import is_one_value
 from vxpipe.media.files import IterableSource
 from vxpipe.media.frame import Frame, Link

@@ -14,6 +14,8 @@ from vxpipe.forks import remove_with
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.nesting import all_nodes
+from vxpipe.graph.program import Program
+from vxpipe.graph.verify import verified
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.runtime.compilation import Compiler, Specialiser
@@ -36,7 +38,7 @@ def read_bundle(path: Path) -> Graph:
     bundle = _Bundle(path)
     graph = bundle.read(GRAPH)
     bundle.as_built = _fingerprint(graph)
-    graph._files, graph._bundle = [str(path)], bundle
+    graph.document.files, graph.document.bundle = [str(path)], bundle
     return graph
 
 
@@ -60,9 +62,11 @@ class _Bundle:
 
     def compiler(self, real: Compiler) -> Compiler:
         """One that turns to the `real` only for what was not built: other values, or parameters."""
-        return lambda graph: partial(self._specialise, graph, cache(partial(real, graph)))
+        return lambda *given: partial(self._specialise, given[0], cache(partial(real, *given)))
 
-    def _specialise(self, graph: Graph, real: Any, outputs: Collection[str], written: Any) -> Graph:
+    def _specialise(
+        self, graph: Graph, real: Any, outputs: Collection[str], written: Any
+    ) -> Program:
         provider = parse_provider(written)
         has_models = any(name.startswith("models/") for name in self._members)
         if provider.name == "auto":
@@ -71,7 +75,7 @@ class _Bundle:
         if member in self._members and _fingerprint(graph) == self.as_built:
             built = self.read(member)
             if built.outputs.keys() >= set(outputs):
-                return built
+                return verified(built)
         specialise: Specialiser = real()
         return specialise(outputs, written)
 
@@ -92,7 +96,10 @@ class _Bundle:
 
 
 def _fingerprint(graph: Graph) -> str:
-    settings = [graph._runtime.get("optimize", True), graph._runtime.get("rewrites")]
+    settings = [
+        graph.document.settings.get("optimize", True),
+        graph.document.settings.get("rewrites"),
+    ]
     nodes = [
         (
             node.name,

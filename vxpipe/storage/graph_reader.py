@@ -16,7 +16,8 @@ from vxpipe.config.settings import read_setting
 from vxpipe.config.values import interpret
 from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show, suggest
-from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.op import OPS, PARTS, Op
 from vxpipe.storage import documents
@@ -65,14 +66,14 @@ class JsonReader:
 
     def _graph(self, document: documents.GraphDocument) -> Graph:
         graph = Graph()
-        graph._plugins = list(map(self.import_plugin, document.plugins))
+        graph.document.plugins = list(map(self.import_plugin, document.plugins))
         for name, given in document.inputs.items():
             if given.kind is not None and given.kind not in KINDS:
                 raise Mismatch(
                     "a kind of value", show(given.kind), suggest(given.kind, KINDS, "kinds")
                 )
-            sources = [self._endpoint(source, graph) for source in given.sources]
-            graph.inputs[name] = Input(KINDS.get(given.kind or ""), sources, None)
+            graph.document.sources[name] = [self._endpoint(one, graph) for one in given.sources]
+            graph.inputs[name] = Input(KINDS.get(given.kind or ""))
         for name, written in document.nodes.items():
             try:
                 if "." in name or name in graph.inputs:
@@ -81,8 +82,8 @@ class JsonReader:
             except Error as error:
                 raise Error(f"node '{name}': {error.message}", error.fix) from None
         for name, output in document.outputs.items():
-            sinks = [self._endpoint(sink, graph) for sink in output.sinks]
-            graph.outputs[name] = Output(output.value, sinks, None)
+            graph.document.sinks[name] = [self._endpoint(one, graph) for one in output.sinks]
+            graph.outputs[name] = Output(output.value)
         for key, value in self._decode(document.runtime, graph).items():
             read_setting(graph, key, value, Location(self.name))
         # Last, since they may refer to any node.
@@ -108,7 +109,7 @@ class JsonReader:
                     if key == "every"
                     else interpret(value, op.params.get(key))
                 )
-                node._unresolved |= {} if reads_environment(value) else {key: template}
+                node.origin.unresolved |= {} if reads_environment(value) else {key: template}
             node.given[key] = value
         node.every = node.given.pop("every")
         return node

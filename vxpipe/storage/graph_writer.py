@@ -14,7 +14,8 @@ from vxpipe.config.scalars import Text
 from vxpipe.data.types import written_kind
 from vxpipe.errors import Error, GraphError
 from vxpipe.graph.arguments import assign_ports, validate_params
-from vxpipe.graph.graph import Endpoint, Graph, Node
+from vxpipe.graph.document import Endpoint
+from vxpipe.graph.graph import Graph, Node
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.op import OPS
 from vxpipe.graph.value import node_name
@@ -46,20 +47,22 @@ class _Writer:
         self._screen = screen
 
     def graph(self, graph: Graph) -> documents.GraphDocument:
-        if graph._problems:
-            raise GraphError(graph._problems)
+        if graph.document.problems:
+            raise GraphError(graph.document.problems)
+        sources, sinks = graph.document.sources, graph.document.sinks
         inputs = {
             name: documents.InputDocument(
                 kind=None if declared.kind is None else written_kind(declared.kind),
-                sources=[self._endpoint(one, is_source=True) for one in declared.sources],
+                sources=[self._endpoint(one, is_source=True) for one in sources.get(name, ())],
             )
             for name, declared in graph.inputs.items()
         }
-        for source in (one for declared in graph.inputs.values() for one in declared.sources):
+        for source in graph.document.all_sources():
             _check_stream_params(graph, source)
         outputs = {
             name: documents.OutputDocument(
-                value=out.value, sinks=[self._endpoint(one, is_source=False) for one in out.sinks]
+                value=out.value,
+                sinks=[self._endpoint(one, is_source=False) for one in sinks.get(name, ())],
             )
             for name, out in graph.outputs.items()
         }
@@ -68,7 +71,7 @@ class _Writer:
             inputs=inputs,
             nodes={name: self._node(node) for name, node in graph.nodes.items()},
             outputs=outputs,
-            runtime=self._values(graph._runtime | graph._unresolved, "runtime"),
+            runtime=self._values(graph.document.settings | graph.document.unresolved, "runtime"),
             attrs=self._values(graph.attrs, "attrs"),
         )
 
@@ -87,7 +90,7 @@ class _Writer:
             if node._names_file(key) and not getattr(value, "written", None):
                 given[key] = Path(os.path.expanduser(value))
         control = {"each": node.each, "every": node.every, "provider": node.provider}
-        for key, written in node._unresolved.items():
+        for key, written in node.origin.unresolved.items():
             (control if key in control else given)[key] = written
         positions = range(max((key + 1 for key in inputs if isinstance(key, int)), default=0))
         subject = f"node '{node.name}'"

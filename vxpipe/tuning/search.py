@@ -132,7 +132,7 @@ class Search:
 
     @property
     def _runtime(self) -> dict[str, Any]:
-        return self._bench.graph._runtime | dict(self.best.settings.runtime)
+        return self._bench.graph.document.settings | dict(self.best.settings.runtime)
 
     @property
     def _provider(self) -> Provider:

@@ -3,46 +3,51 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 
-from vxpipe.compiler.passes.editing import is_built_in, is_plain, scopes
+from vxpipe.compiler.passes.level import Context, Level, edited, is_plain
 from vxpipe.graph import marks
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.value import node_name
+from vxpipe.graph.call import Call, Group
+from vxpipe.graph.program import Program
+from vxpipe.graph.step import Step
 
 _WRITERS = ("image_to_tensor", "box3x3", "gaussian3x3", "median3x3", "erode3x3", "dilate3x3")
 """The kernels that take their memory from `output_array`, as fused loops do."""
 
 
-def plan_buffers(graph: Graph) -> None:
+def plan_buffers(program: Program, context: Context) -> Program:
     """Number the buffers of values that stay inside the graph. Each worker keeps one of each."""
-    count = values = 0
-    for scope in scopes(graph):
-        ordered = [] if scope.is_repeated else scope.ordered()
-        leaving = {node_name(out.value) for out in scope.graph.outputs.values()}
-        unread = Counter(node_name(used) for node in ordered for used in node._references)
+    unused, given = count(), list[int]()
+
+    def numbered(level: Level) -> Sequence[Step]:
         free: list[int] = []
-        taken: dict[str, list[int]] = {}
-        for node in ordered:
-            node.attrs.pop(marks.BUFFERS, None)
-            if node.name not in leaving and (outputs := _written_outputs(node)):
-                while len(free) < outputs:
-                    heapq.heappush(free, count)
-                    count += 1
-                taken[node.name] = [heapq.heappop(free) for _ in range(outputs)]
-                node.attrs[marks.BUFFERS] = list(taken[node.name])
-                values += outputs
-            for name in map(node_name, node._references):
-                unread[name] -= 1
-                for number in taken.pop(name, ()) if not unread[name] else ():
-                    heapq.heappush(free, number)
-    if values:
-        graph._notes.append(
-            f"buffers kept from frame to frame: {count}, for {values} of the values"
-        )
+        taken: dict[str, int] = {}
+        steps = []
+        for step in level.steps:
+            spent = {slot for slot in step.inputs if level.readers[slot][-1] is step}
+            if isinstance(step, Call | Group):
+                left = {key: mark for key, mark in step.marks.items() if key != marks.BUFFERS}
+                if _writes_buffers(step) and not any(s in level.kept for s in step.outputs):
+                    numbers = [heapq.heappop(free) if free else next(unused) for _ in step.outputs]
+                    taken.update(zip(step.outputs, numbers, strict=True))
+                    left[marks.BUFFERS] = numbers
+                    given.extend(numbers)
+                step = step if left == step.marks else replace(step, marks=left)
+            steps.append(step)
+            for slot in spent & taken.keys():
+                heapq.heappush(free, taken.pop(slot))
+        return steps
+
+    planned = edited(program, lambda level: level.steps if level.is_repeated else numbered(level))
+    if given:
+        counts = f"{len(set(given))}, for {len(given)} of the values"
+        context.notes.append(f"buffers kept from frame to frame: {counts}")
+    return planned
 
 
-def _written_outputs(node: Node) -> int:
-    if node.graph is not None:
-        return len(node.graph.outputs) if node.op == "fused" else 0
-    return int(is_plain(node) and is_built_in(node, *_WRITERS))
+def _writes_buffers(step: Step) -> bool:
+    if isinstance(step, Group):
+        return step.nesting == "fused"
+    return is_plain(step) and step.bound.op.is_built_in and step.bound.op.name in _WRITERS

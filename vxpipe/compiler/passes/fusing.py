@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-from vxpipe.compiler.passes.editing import Scope, is_plain, make_groups, scopes
-from vxpipe.compiler.passes.grouping import connected_groups, may_be_held
-from vxpipe.graph.graph import Graph, Node
+from collections.abc import Sequence
+
+from vxpipe.compiler.passes.level import Context, Level, edited, names
+from vxpipe.graph.call import Call
+from vxpipe.graph.program import Program
+from vxpipe.graph.step import Step
 
 _MAX_NODES = 64
 """In one loop. The compiler's time grows faster than the count."""
 
 
-def fuse(graph: Graph) -> None:
-    """Each such group becomes one `fused` node, whose inner values are never whole images."""
-    for scope in scopes(graph):
-        ordered = [] if scope.is_repeated else scope.ordered()
-        held = may_be_held(ordered, scope.graph.inputs)
-        kinds = {n.name: True for n in ordered if n.name not in held and _is_pointwise(scope, n)}
+def fuse(program: Program, context: Context) -> Program:
+    """Each such group becomes one `fused` step, whose inner values are never whole images."""
+
+    def fused(level: Level) -> Sequence[Step]:
+        pointwise = [step for step in level.groupable() if _is_pointwise(level, step)]
         groups = [
             members[start : start + _MAX_NODES]
-            for members in connected_groups(ordered, kinds)
+            for members in level.connected(dict.fromkeys(pointwise, True))
             for start in range(0, len(members) - 1, _MAX_NODES)
         ]
-        for members in groups:
-            scope.note(f"one loop computes {scope.names(members)}")
-        if groups:
-            make_groups(scope, "fused", groups)
+        context.notes.extend(f"one loop computes {names(members)}" for members in groups)
+        return level.with_groups([level.group("fused", members) for members in groups])
+
+    return edited(program, fused)
 
 
-def _is_pointwise(scope: Scope, node: Node) -> bool:
-    # The module's name is tested first, so that other graphs never import the formulas.
-    if not (is_plain(node) and node.definition and ".ops.vision." in node.definition.module):
+def _is_pointwise(level: Level, step: Call) -> bool:
+    if ".ops.vision." not in step.bound.op.module:
         return False
     from vxpipe.ops.pointwise.formulas import has_formula
 
-    if node.op == "table_lookup":
-        table = node.inputs.get("lut") or node.inputs[1]
-        return scope.constant(table) is not None and has_formula(scope.step(node).bound)
-    return has_formula(scope.step(node).bound)
+    if step.bound.op.name == "table_lookup":
+        return level.constant(step.inputs[1]) is not None and has_formula(step.bound)
+    return has_formula(step.bound)

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from vxpipe.compiler.passes.editing import (
-    Scope,
-    is_built_in,
-    is_plain,
-    is_primitive,
-    make_groups,
-    readers,
-    scopes,
-)
-from vxpipe.compiler.passes.grouping import connected_groups, may_be_held
+from vxpipe.compiler.passes.level import Context, Level, edited, names
 from vxpipe.errors import Error, ModelError
 from vxpipe.graph import marks
-from vxpipe.graph.call import Group
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.value import node_name
+from vxpipe.graph.call import Call, Group
+from vxpipe.graph.program import Program
+from vxpipe.graph.step import Step
 from vxpipe.inference.model import Model
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
@@ -33,22 +25,30 @@ _AFTER_A_MODEL = ("top_k", "decode_detections", "vector")
 _log = logging.getLogger(__name__)
 
 
-def place(graph: Graph) -> None:
-    """On a GPU, a model and the nodes around it that ONNX can express become one `merged` node.
+def place(program: Program, context: Context) -> Program:
+    """On a GPU, a model and the steps around it that ONNX can express become one `merged` step.
 
-    A node before the model goes with it only if nothing on the host reads that node.
+    A step before the model goes with it only if nothing on the host reads that step.
     """
-    default, rewrites = graph._runtime.get("provider"), graph._runtime.get("rewrites") or ()
-    for scope in scopes(graph):
-        models = [
-            n for n in scope.graph.nodes.values() if is_primitive(n) and is_built_in(n, "infer")
-        ]
-        providers = {node.name: _provider(node.provider or default) for node in models}
-        for node in models:
-            _mark_own_file(scope, node, providers[node.name], rewrites)
-        on_gpus = {name: one for name, one in providers.items() if one.name != "cpu"}
-        if on_gpus and graph._runtime.get("optimize", True) and not scope.is_repeated:
-            _merge(scope, on_gpus, rewrites)
+
+    def placed(level: Level) -> Sequence[Step]:
+        steps, anchors = [], {}
+        for step in level.steps:
+            if (
+                isinstance(step, Call)
+                and step.bound.op.is_built_in
+                and step.bound.op.name == "infer"
+            ):
+                provider = _provider(step.provider or context.settings.get("provider"))
+                step = _with_own_file(step, provider, context)
+                if provider.name != "cpu":
+                    anchors[step] = provider
+            steps.append(step)
+        if anchors and context.settings.get("optimize", True):
+            return _merged(replace(level, steps=steps), anchors, context)
+        return steps
+
+    return edited(program, placed)
 
 
 def _provider(written: Any) -> Provider:
@@ -56,119 +56,95 @@ def _provider(written: Any) -> Provider:
     return resolve_provider(wanted, says_so=False) if wanted.name == "auto" else wanted
 
 
-def _mark_own_file(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]) -> None:
-    node.attrs.pop(marks.LOWERED, None)
-    if provider.name == "cpu" and not (rewrites or provider.fp16):
-        return
+def _with_own_file(step: Call, provider: Provider, context: Context) -> Call:
+    left = {key: mark for key, mark in step.marks.items() if key != marks.LOWERED}
+    is_asked_for = context.settings.get("rewrites") or provider.fp16
     try:
-        path = _file(
-            scope, [node], scope.step(node).bound.params["model"].model, provider, rewrites
-        )
+        if is_asked_for or provider.name != "cpu":
+            path = _file(step, step.bound.params["model"].model, provider, context)
+            left |= {marks.LOWERED: {"file": path}} if path else {}
     except ModelError as error:
-        if rewrites or provider.fp16:
+        if is_asked_for:
             raise
-        _log.warning("node '%s' keeps its model as it is: %s", scope.names([node]), error.message)
-    else:
-        node.attrs |= {marks.LOWERED: {"file": path}} if path else {}
+        _log.warning("node '%s' keeps its model as it is: %s", step.name, error.message)
+    return replace(step, marks=left)
 
 
-def _file(
-    scope: Scope,
-    nodes: Sequence[Node],
-    source: Recipe | Model,
-    provider: Provider,
-    rewrites: Sequence[str],
-) -> Any:
+def _file(step: Step, source: Recipe | Model, provider: Provider, context: Context) -> Any:
     from vxpipe.compiler.lowering.files import lowered_file
 
-    made = lowered_file(source, provider, rewrites)
+    made = lowered_file(source, provider, context.settings.get("rewrites") or ())
     if made.rewritten and isinstance(source, Model):
         counts = ", ".join(f"{count} {name}" for name, count in made.rewritten.items())
-        scope.note(f"in {source.name} of {scope.names(nodes)}, rewrote {counts}")
+        context.notes.append(f"in {source.name} of {step.name}, rewrote {counts}")
     return made.path
 
 
-def _merge(scope: Scope, anchors: Mapping[str, Provider], rewrites: Sequence[str]) -> None:
-    ordered = scope.ordered()
-    placed = _choose(scope, ordered, anchors)
-    groups = [
-        members
-        for members in connected_groups(ordered, placed)
-        if len(members) > 1 and any(node.name in anchors for node in members)
-    ]
-    # Lowered from a trial of the grouped graph, so that the runtime counts its steps alike.
-    trial = scope.facts.graph._copy()
-    twin = next(one for one in scopes(trial) if one.prefix == scope.prefix)
-    twins = [[twin.graph.nodes[node.name] for node in members] for members in groups]
-    names = [node.name for node in make_groups(twin, "merged", twins)]
-    twin = next(one for one in scopes(trial) if one.prefix == scope.prefix)
-    lowered = {}
-    for name, members in zip(names, groups, strict=True):
-        try:
-            lowered[name] = _lower(twin, twin.graph.nodes[name], placed[name], rewrites)
-            scope.note(f"one model on {placed[name]} computes {scope.names(members)}")
-        except Error as error:
-            scope.note(f"{scope.names(members)} are not merged: {error.message}")
-            _log.warning("node '%s' runs unmerged: %s", scope.prefix + name, error.message)
-    for node in make_groups(scope, "merged", [one for one in groups if one[-1].name in lowered]):
-        node.attrs[marks.LOWERED] = lowered[node.name]
+def _merged(level: Level, anchors: Mapping[Call, Provider], context: Context) -> Sequence[Step]:
+    placed, groups = _choose(level, anchors, context.notes), []
+    for members in level.connected(placed):
+        if len(members) > 1 and any(step in anchors for step in members):
+            group, provider = level.group("merged", members), placed[members[-1]]
+            try:
+                groups.append(_lowered(group, level, provider, context))
+                context.notes.append(f"one model on {provider} computes {names(members)}")
+            except Error as error:
+                context.notes.append(f"{names(members)} are not merged: {error.message}")
+                _log.warning("node '%s' runs unmerged: %s", group.name, error.message)
+    return level.with_groups(groups)
 
 
 def _choose(
-    scope: Scope, ordered: Sequence[Node], anchors: Mapping[str, Provider]
-) -> dict[str, Provider]:
-    """The provider of each node that can and should go to a device."""
+    level: Level, anchors: Mapping[Call, Provider], notes: list[str]
+) -> dict[Any, Provider]:
+    """The provider of each step that can and should go to a device."""
     from vxpipe.compiler.lowering.device import DeviceLowering
 
-    held = may_be_held(ordered, scope.graph.inputs)
-    trial = DeviceLowering(scope.facts.program.types)
-    able, refusals = set(), {}
-    placed: dict[str, Provider] = {}
-    for node in ordered:
-        if not is_plain(node) or node.name in held:
-            continue
-        if is_built_in(node, "constant") and not scope.constant(node.name):
+    trial = DeviceLowering(level.types)
+    able, refusals = set[Call](), {}
+    placed: dict[Any, Provider] = {}
+    for step in level.groupable():
+        is_constant = step.bound.op.is_built_in and step.bound.op.name == "constant"
+        if is_constant and not level.constant(step.outputs[0]):
             continue
         try:
-            trial.add(scope.step(node))
+            trial.add(step)
         except Error as error:
-            refusals[node.name] = error.message
+            refusals[step] = error.message
             continue
-        sources = {placed.get(node_name(used)) for used in node.inputs.values()}
-        if node.name in anchors:
-            placed[node.name] = anchors[node.name]
-        elif node.op not in _AFTER_A_MODEL:
-            able.add(node.name)
+        sources = {placed.get(level.makers.get(slot)) for slot in step.inputs}
+        if step in anchors:
+            placed[step] = anchors[step]
+        elif step.bound.op.name not in _AFTER_A_MODEL:
+            able.update(() if is_constant else [step])
         elif len(sources) == 1 and (provider := sources.pop()):
-            placed[node.name] = provider
-    read_by = readers(scope.graph)
-    for node in reversed(ordered):
-        wanted = {placed.get(reader.name if reader else "") for reader in read_by[node.name]}
-        if len(wanted) == 1 and (provider := wanted.pop()):
-            if node.name in able and node.op != "constant":
-                placed[node.name] = provider
-            elif node.name in refusals:
-                scope.note(f"{scope.names([node])} stays on the host, as {refusals.pop(node.name)}")
-    for name, reason in refusals.items():
-        if name in anchors or scope.graph.nodes[name].op in _AFTER_A_MODEL:
-            scope.note(f"{scope.prefix}{name} is not merged, as {reason}")
+            placed[step] = provider
+    for before in reversed(level.steps):
+        wanted = {placed.get(one) for slot in before.outputs for one in level.readers.get(slot, ())}
+        if len(wanted) == 1 and (provider := wanted.pop()) and isinstance(before, Call):
+            if before in able:
+                placed[before] = provider
+            elif before in refusals:
+                notes.append(f"{before.name} stays on the host, as {refusals.pop(before)}")
+    for step, reason in refusals.items():
+        if step in anchors or step.bound.op.name in _AFTER_A_MODEL:
+            notes.append(f"{step.name} is not merged, as {reason}")
     return placed
 
 
-def _lower(scope: Scope, node: Node, provider: Provider, rewrites: Sequence[str]) -> dict[str, Any]:
+def _lowered(group: Group, level: Level, provider: Provider, context: Context) -> Group:
     from vxpipe.compiler.lowering.device import DeviceLowering
     from vxpipe.runtime import merged
 
-    group = scope.step(node)
-    assert isinstance(group, Group)
-    lowering = DeviceLowering(scope.facts.program.types, group.inputs)
+    lowering = DeviceLowering(level.types, group.inputs)
     for part in group.parts:
         lowering.add(part)
     recipe = lowering.finished(group.outputs)
-    return {
-        "file": _file(scope, [node], recipe, provider, rewrites),
+    about = {
+        "file": _file(group, recipe, provider, context),
         "inputs": list(recipe.inputs),
         "outputs": list(recipe.outputs),
         "batches": lowering.takes_batches,
         "version": merged.VERSION,
     }
+    return replace(group, marks={marks.LOWERED: about})

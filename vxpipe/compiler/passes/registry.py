@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, overload
 
+from vxpipe.compiler.decompiler import as_graph
 from vxpipe.compiler.passes.buffers import plan_buffers
-from vxpipe.compiler.passes.expanding import expand
 from vxpipe.compiler.passes.fusing import fuse
+from vxpipe.compiler.passes.level import Context
 from vxpipe.compiler.passes.placing import place
-from vxpipe.compiler.passes.simplifying import fold_constants, remove_dead, share_common
+from vxpipe.compiler.passes.simplifying import expand, fold_constants, remove_dead, share_common
 from vxpipe.config.settings import read_setting
 from vxpipe.errors import Error, GraphError, Mismatch, Problem, show
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.op import OPS
+from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verified, verify
 from vxpipe.registry import Registry
 
 Pass: TypeAlias = Callable[[Graph], Graph | None]
 F = TypeVar("F", bound=Pass)
 
-STANDARD: dict[str, Pass] = {
+STANDARD: dict[str, Callable[[Program, Context], Program]] = {
     function.__name__: function
     for function in (expand, fold_constants, share_common, remove_dead, place, fuse, plan_buffers)
 }
 """In the order that a pipeline applies them."""
 
+
+def _standard(name: str, graph: Graph) -> Graph:
+    return as_graph(STANDARD[name](verified(graph), Context(graph.document.settings)), graph)
+
+
 PASSES: Registry[Pass] = Registry("pass", "passes", "graph_pass")
-for _name, _function in STANDARD.items():
-    PASSES.add(_name, _function, __name__)
+for _name in STANDARD:
+    PASSES.add(_name, partial(_standard, _name), __name__)
 
 
 @overload

@@ -2,85 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.passes.editing import (
-    Scope,
-    is_built_in,
-    is_plain,
-    redirect,
-    references,
-    rewire,
-    scopes,
-    spellings,
-)
+from vxpipe.compiler.passes.level import Context, Level, edited, is_plain, names
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import shared
 from vxpipe.errors import Error
-from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.arguments import validate_params
+from vxpipe.graph.bound import BoundOp
+from vxpipe.graph.call import Call
+from vxpipe.graph.graph import Node
 from vxpipe.graph.op import built_in_op
-from vxpipe.graph.value import node_name
-from vxpipe.graph.verify import verify
+from vxpipe.graph.program import Program
+from vxpipe.graph.step import Step, moved
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.places import Place
 from vxpipe.runtime.sessions import step_runners
 
 
-def remove_dead(graph: Graph) -> None:
-    """Drop the nodes that no output needs."""
-    for scope in scopes(graph):
-        nodes, needed = scope.graph.nodes, set()
-        waiting = [output.value for output in scope.graph.outputs.values()]
-        while waiting:
-            name = node_name(waiting.pop())
-            if name in nodes and name not in needed:
-                needed.add(name)
-                waiting += nodes[name]._references
-        if dead := [node for name, node in nodes.items() if name not in needed]:
-            scope.note(f"removed {scope.names(dead)}")
-            scope.graph.nodes = {name: node for name, node in nodes.items() if name in needed}
-            scope.graph._rebind_attrs()
+def expand(program: Program, context: Context) -> Program:
+    """Verify has done it. Parts are named `node/part`."""
+    parts: dict[str, list[Step]] = {}
+    for step in _calls(program):
+        if "/" in step.name:
+            parts.setdefault(step.name.partition("/")[0], []).append(step)
+    context.notes.extend(f"{node} became {names(steps)}" for node, steps in parts.items())
+    return program
 
 
-def fold_constants(graph: Graph) -> Graph | None:
-    """Run pure nodes that read only constants now, and keep their results as constants."""
-    if not any(not node.inputs for scope in scopes(graph) for node in scope.graph.nodes.values()):
-        return None
-    folded = graph._copy()
-    for scope in scopes(folded):
-        _fold(scope)
-    # A value says more than its rule did. What it is too much for is the run's to report.
-    return None if verify(folded)[1] else folded
+def remove_dead(program: Program, context: Context) -> Program:
+    """Drop the steps that no output needs."""
+    needed = replace(program, steps=tuple(program.steps_for(program.outputs.values())))
+    alive = set(_calls(needed))
+    if dead := [step for step in _calls(program) if step not in alive]:
+        context.notes.append(f"removed {names(dead)}")
+    return needed
 
 
-def _fold(scope: Scope) -> None:
-    known: dict[str, Any] = {}
-    replaced: dict[str, list[Node]] = {}
-    moves: dict[str, str] = {}
-    for node in filter(is_plain, scope.ordered()):
-        step = scope.step(node)
-        if not known.keys() >= set(step.inputs) or step_runners(step):
-            continue
-        with suppress(Exception):  # it will fail again on a frame, and be blamed there
-            values = step.bound.run([shared(known[slot]) for slot in step.inputs])
-            known.update(zip(step.outputs, values, strict=True))
-            if step.inputs and all(map(_as_literal, values)):
-                ports = [port.name for port in step.bound.outputs]
-                names = [name.replace(".", "/") for name in references(node.name, ports)]
-                replaced[node.name] = list(map(_constant, [node] * len(names), names, values))
-                moves |= spellings(node.name, dict(zip(ports, names, strict=True)))
-                scope.note(f"{scope.prefix}{node.name} is computed once")
-    nodes = scope.graph.nodes
-    scope.graph.nodes = {
-        new.name: new for name in nodes for new in replaced.get(name, [nodes[name]])
-    }
-    redirect(scope.graph, moves)
+def _calls(program: Program) -> list[Step]:
+    return [one for step in program.steps for one in step.walk() if one.outputs and not one.steps]
+
+
+def fold_constants(program: Program, context: Context) -> Program:
+    """Run pure steps that read only constants now, and keep their results as constants."""
+
+    def fold(level: Level) -> Sequence[Step]:
+        known: dict[str, Any] = {}
+        folded: dict[Step, list[Call]] = {}
+        for step in filter(is_plain, level.steps):
+            if not known.keys() >= set(step.inputs) or step_runners(step):
+                continue
+            with suppress(Exception):  # it will fail again on a frame, and be blamed there
+                values = step.bound.run([shared(known[slot]) for slot in step.inputs])
+                known.update(zip(step.outputs, values, strict=True))
+                if step.inputs and all(map(_as_literal, values)):
+                    folded[step] = [_constant(step, slot, known[slot]) for slot in step.outputs]
+                    context.notes.append(f"{step.name} is computed once")
+        return [new for step in level.steps for new in folded.get(step, [step])]
+
+    return edited(program, fold)
 
 
 def _as_literal(value: Any) -> dict[str, Any] | None:
@@ -91,44 +77,50 @@ def _as_literal(value: Any) -> dict[str, Any] | None:
     return {"value": value} if is_image or type(value) in (bool, int, float) else None
 
 
-def _constant(like: Node, name: str, value: Any) -> Node:
-    op, given = built_in_op("constant"), _as_literal(value) or {}
-    return replace(like, name=name, op=op.name, definition=op, inputs={}, given=given)
+def _constant(like: Call, slot: str, value: Any) -> Call:
+    op, given, name = built_in_op("constant"), _as_literal(value) or {}, slot.replace(".", "/")
+    bound = BoundOp(op, validate_params(op, given)[0], (), op.outputs)
+    node = Node(name, op.name, op, {}, given, attrs=like.node.attrs)
+    return replace(like, name=name, inputs=(), outputs=(slot,), bound=bound, node=node)
 
 
-def share_common(graph: Graph) -> None:
-    """Of pure nodes with the same op, inputs and parameters, keep the first."""
-    for scope in scopes(graph):
-        alike: dict[Hashable, list[Node]] = {}
-        seen: dict[Hashable, Node] = {}
-        moves: dict[str, str] = {}
-        for node in scope.ordered():
-            rewire(node, moves)
-            if not is_plain(node) or is_built_in(node, "copy"):
-                continue
-            wiring = node.definition, tuple(node.inputs.items()), repr(node.provider), node.on_error
-            rivals = alike.setdefault(wiring, [])
-            rivals.append(node)
+def share_common(program: Program, context: Context) -> Program:
+    """Of pure steps with the same op, inputs and parameters, keep the first."""
+    moves: dict[str, str] = {}
+
+    def share(level: Level) -> Sequence[Step]:
+        alike: dict[Hashable, Call] = {}
+        seen: dict[Hashable, Call] = {}
+        gone = set()
+        for step in filter(is_plain, level.steps):
+            read = tuple(moves.get(slot, slot) for slot in step.inputs)
+            ports = tuple(port.name for port in step.bound.inputs)
+            wiring = step.bound.op, read, ports, repr(step.provider), step.on_error
             # Parameters are compared only where there is a rival, as that takes validation.
-            for one in rivals[-1:] if len(rivals) > 2 else rivals * (len(rivals) - 1):
-                first = seen.setdefault((wiring, _settings(scope, one)), one)
-                if first is not one:
-                    ports = [port.name for port in scope.step(one).bound.outputs]
-                    kept = dict(zip(ports, references(first.name, ports), strict=True))
-                    moves |= spellings(one.name, kept)
-                    scope.note(f"{scope.names([one])} is {scope.names([first])}")
-        for name in map(node_name, moves):
-            scope.graph.nodes.pop(name, None)
-        redirect(scope.graph, moves)
+            if step.bound.op is built_in_op("copy") or alike.setdefault(wiring, step) is step:
+                continue
+            seen.setdefault((wiring, _settings(alike[wiring])), alike[wiring])
+            if (first := seen.setdefault((wiring, _settings(step)), step)) is not step:
+                moves.update(zip(step.outputs, first.outputs, strict=True))
+                context.notes.append(f"{step.name} is {first.name}")
+                gone.add(step)
+        return [step for step in level.steps if step not in gone]
+
+    shorter = edited(program, share)
+    return replace(
+        shorter,
+        steps=tuple(step.rewired(moves) for step in shorter.steps) if moves else shorter.steps,
+        outputs=moved(program.outputs, moves),
+        values=moved(program.values, moves),
+    )
 
 
-def _settings(scope: Scope, node: Node) -> Hashable:
+def _settings(step: Call) -> Hashable:
     """Defaults are validated too, so that one that is spelled out makes no difference."""
-    assert node.definition is not None
-    params = dict(scope.step(node).bound.params)
-    for name in params.keys() - node.given.keys():
+    params = dict(step.bound.params)
+    for name in params.keys() - step.node.given.keys():
         with suppress(Error):
-            params[name] = node.definition.params[name].validate(params[name])
+            params[name] = step.bound.op.params[name].validate(params[name])
     return tuple((name, _identity(value)) for name, value in sorted(params.items()))
 
 

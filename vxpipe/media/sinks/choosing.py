@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.objects import is_stored
 from vxpipe.media.sinks import formats
 from vxpipe.media.sinks.files import FileSink

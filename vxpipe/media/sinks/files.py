@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any
 
 from vxpipe.errors import Error, OutputError, shorten
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.sinks.arrays import ArrayWriter
 from vxpipe.media.sinks.claims import Claim, refuse_if_claimed
 from vxpipe.media.sinks.formats import ARRAY, CSV, JSON_LINES, PICTURE, STDOUT, VIDEO, SinkFormat

@@ -16,7 +16,7 @@ from urllib.parse import SplitResult, quote, unquote
 
 from vxpipe.data.counts import Events
 from vxpipe.errors import Error, show
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.sinks.formats import MQTT, SinkFormat
 from vxpipe.media.sinks.naming import fill_url
 from vxpipe.media.sinks.outbox import TIMEOUT, Outbox, Refused, Undelivered

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from vxpipe.data.image import Image
 from vxpipe.errors import Error
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.frame import DEFAULT_RATE, VideoTraits
 from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.naming import fill_url

@@ -13,7 +13,7 @@ from typing import Any
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.errors import Error, Mismatch
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sinks.writer import Stamp

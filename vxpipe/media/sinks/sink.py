@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error, Mismatch, OutputError
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.options import validate_options
 from vxpipe.media.sinks.formats import SINK_FORMATS, SinkFormat
 from vxpipe.media.sinks.protected import ProtectedFiles

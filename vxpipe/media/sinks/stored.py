@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vxpipe.errors import Error, OutputError
-from vxpipe.graph.graph import Endpoint
+from vxpipe.graph.document import Endpoint
 from vxpipe.media.objects import reaching
 from vxpipe.media.sinks.files import FileSink, Series
 from vxpipe.media.sinks.formats import SinkFormat
