@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -78,7 +79,7 @@ def test_sigterm_names_a_hung_node_finishes_the_files_and_exits(where, words, fr
 
 
 def test_leaving_a_loop_does_not_wait_for_ever_either(monkeypatch, caplog):
-    monkeypatch.setattr(scheduler, "TASK_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(scheduler, "_UNHURRIED_GRACE_SECONDS", 0.1)
     began, released = threading.Event(), threading.Event()
 
     @vx.op
@@ -94,6 +95,43 @@ def test_leaving_a_loop_does_not_wait_for_ever_either(monkeypatch, caplog):
             break
     released.set()
     assert "node 'culprit' hangs on frame 1" in caplog.text
+
+
+def test_but_it_sees_a_slow_node_out_and_closes_it(monkeypatch):
+    monkeypatch.setattr(scheduler, "TASK_GRACE_SECONDS", 0)
+    began, closed = threading.Event(), []
+
+    class Slow:
+        def __call__(self, n: int) -> int:
+            if n:
+                began.set()
+                time.sleep(0.3)
+            return n
+
+        def close(self):
+            closed.append(True)
+
+    for _ in pipeline(vx.op(Slow), kind=int, workers=2).stream([0, 1]):
+        assert began.wait(PATIENCE)
+        break
+    assert closed == [True]
+
+
+@pytest.mark.slow
+@posix_only
+def test_sigterm_ends_a_run_whose_reader_has_stalled():
+    write_video("a.mp4", 1000)
+    job = """
+        inputs: {frame: a.mp4}
+        nodes: {big: {op: image_to_tensor, in: frame, size: [200, 200]}}
+        outputs: {frame: out.mp4, big: stdout}
+    """
+    with running(write("job.yaml", job), stdout=subprocess.PIPE) as child:
+        child.stdout.read(1)  # of a line that is longer than the pipe
+        child.terminate()
+        assert child.wait(PATIENCE) == 128 + signal.SIGTERM
+    assert "stdout is not being read" in said()
+    assert len(decode("out.mp4")) == 1
 
 
 FORK = """

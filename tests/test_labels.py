@@ -97,6 +97,11 @@ def test_names_that_only_hold_a_number_stay_names(lines):
     ("name", "content", "names"),
     [
         ("a.txt", "3 d\n0 a", ["a", "1", "2", "d"]),
+        ("a.txt", "0 to 17\n18 to 64\n65 and over", ["0 to 17", "18 to 64", "65 and over"]),
+        ("a.txt", "2012 Audi\n2007 BMW\n2012 Kia", ["2012 Audi", "2007 BMW", "2012 Kia"]),
+        ("a.txt", "/a/airfield 0\n/b/bar 1", ["/a/airfield", "/b/bar"]),
+        ("a.txt", "Boeing 737\nAirbus 320", ["Boeing 737", "Airbus 320"]),
+        ("a.txt", "zone 0\nzone 1", ["zone 0", "zone 1"]),
         ("a.txt", "1 a\n2 b", ["0", "a", "b"]),
         ("a.txt", "0 30 km/h\n1 50 km/h", ["30 km/h", "50 km/h"]),
         ("a.txt", "0 crane\n1 crane\n2 maillot\n3 maillot", ["crane"] * 2 + ["maillot"] * 2),

@@ -1,13 +1,14 @@
 """What streams are called, and which files their names lead to."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from servers import web_server
-from support import json_lines, pipeline, write_image, write_video
+from support import json_lines, load, pipeline, write_image, write_video
 
 import vxpipe as vx
 
@@ -47,13 +48,23 @@ def test_a_file_that_is_given_twice_gets_a_number():
     ]
 
 
-def test_so_do_urls_that_differ_only_in_what_is_hidden():
+def test_urls_that_differ_only_in_what_is_hidden_keep_their_files_apart_across_runs():
     write_video("served/a.mp4", 1)
     with web_server(folder="served") as url:
-        assert names([f"{url}/a.mp4?channel={number}" for number in (7, 4)]) == [
-            f"{url}/a.mp4?channel=***",
-            f"{url}/a.mp4?channel=*** (stream 2)",
-        ]
+        seven, four = (f"{url}/a.mp4?channel={number}" for number in (7, 4))
+        first, second = names([seven, four])
+        assert re.fullmatch(rf"{url}/a\.mp4\?channel=\*\*\* \([\da-f]{{10}}\)", first)
+        assert names([four, seven.replace("//", "//me:pw@")]) == [second, first]
+        assert [len(written(one)) for one in (seven, four, seven)] == [1, 2, 2]
+
+
+def test_a_name_stays_when_other_files_are_added_whatever_is_secret_elsewhere(monkeypatch):
+    monkeypatch.setenv("SITE", "warehouse")
+    load("inputs: [frame]\noutputs: {frame: 'rtsp://host.invalid/${env.SITE}'}")
+    write_image("ds/x/warehouse/1.png"), write_image("ds/x/yard/1.png")
+    assert names("ds/**/*.png") == ["x/warehouse/1.png", "x/yard/1.png"]
+    write_image("ds/y/2.png")
+    assert names("ds/**/*.png") == ["x/warehouse/1.png", "x/yard/1.png", "2.png"]
 
 
 def test_a_name_that_was_given_twice_is_refused():

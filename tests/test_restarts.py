@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from servers import eventually, object_store
+from servers import eventually, object_store, web_server
 from support import (
     cli,
     decode,
     json_lines,
     line_count,
+    load,
     pipeline,
     quadrants,
     running,
@@ -55,6 +56,16 @@ def test_a_files_lines_are_replaced():
     for values in ([1, 2], [3]):
         pipeline(kind=int).run(values, outputs={"out": ["a.jsonl", "a.csv"]})
     assert numbers("a.jsonl") == table("a.csv") == [3]
+
+
+def test_so_are_those_of_a_finished_playlist():
+    write_video("served/0.ts", 5)
+    write("served/a.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:0.2,\n0.ts\n#EXT-X-ENDLIST\n")
+    pipe = pipeline(lambda frame: vx.ops.image_to_tensor(frame, size=[1, 1]))
+    with web_server(folder="served") as url:
+        for _ in range(2):
+            pipe.run(f"{url}/a.m3u8", outputs={"out": "a.jsonl"})
+    assert line_count("a.jsonl") == 5
 
 
 def test_a_torn_line_does_not_spoil_the_next():
@@ -217,3 +228,25 @@ def test_a_live_stream_goes_on_in_a_new_file_and_counts_what_was_deleted(monkeyp
     pipe.on("same", wait_and_tidy)
     assert pipe.run(feed, outputs={"out": "out/a.jsonl"}).lost == lost
     assert numbers("out/a.jsonl") == [2, 3]
+
+
+@posix_only
+def test_earlier_segments_count_as_lost_with_their_folder():
+    with vx.Feed(kind=int, overload="block") as feed:
+        for value in range(4):
+            feed.push(value, time=value)
+
+    def wait_and_tidy(result):
+        if result.frame == 3:
+            eventually(lambda: sum(map(line_count, Path().glob("out/*.jsonl"))) == 3)
+            shutil.rmtree("out")
+
+    vx.op("same")(lambda n: n)
+    pipe = load("""
+        inputs: {n: {kind: int}}
+        nodes: {same: {op: same, in: n}}
+        outputs: {same: {uri: out/a.jsonl, segment: 1}}
+    """)
+    pipe.on("same", wait_and_tidy)
+    report = pipe.run(feed)
+    assert (*report.files.values(), *report.lost.values()) == (1, 3)

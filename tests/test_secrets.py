@@ -3,11 +3,13 @@
 import json
 import os
 import pickle
+import re
 import sys
 import urllib.request
 from pathlib import Path
 from urllib.parse import unquote
 
+import fsspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -139,12 +141,19 @@ def test_a_sources_secret_is_sent_and_is_in_no_output(monkeypatch, caplog, uri, 
         report = pipe.run()
     assert "zq7" in requests[0][0]
     (lines,) = Path("out").glob("*.jsonl")
-    assert json_lines(lines)[0]["source"] == name.replace("SERVER", server)
+    assert json_lines(lines)[0]["source"].rpartition(" (")[0] == name.replace("SERVER", server)
     with pytest.raises(vx.InputError, match="refused") as gone:
         pipe.run()
     stored = vx.to_json(pipe.graph) + vx.to_yaml(pipe.graph)
     assert "zq7" not in f"{everything_written()}{report}{pipe.stats()}{gone.value}{stored}"
     assert "zq7" not in caplog.text
+
+
+def test_so_is_the_name_of_an_object(monkeypatch):
+    monkeypatch.setenv("KEY", "zq7")
+    fsspec.filesystem("memory").pipe("/b/zq7.mp4", write_video("a.mp4", 1).read_bytes())
+    (result,) = load('inputs: {frame: "memory://b/${env.KEY}.mp4"}\noutputs: [frame]').stream()
+    assert result.source.startswith("${env.KEY}.mp4 (")
 
 
 def test_hooks_that_look_alike_are_counted_apart():
@@ -172,7 +181,8 @@ def test_logs_metrics_and_the_page_hold_none_while_everything_is_down(monkeypatc
             - "rtsp://{dead}/cam?channel=zq78"
         nodes: {{n: {{op: constant, value: 1}}}}
         outputs:
-          n: ["http://{dead}/zq7", "mqtt://{dead}/${{env.KEY}}/{{name}}", "out/{{name}}.jsonl"]
+          n: ["http://{dead}/zq7/${{env.KEY}}",
+              "mqtt://{dead}/${{env.KEY}}/{{name}}", "out/{{name}}.jsonl"]
           frame: "rtmp://{dead}/zq7/{{name}}"
     """
     with running(write("job.yaml", job), "--listen", port, "--trace", "out/t.json") as child:
@@ -181,7 +191,7 @@ def test_logs_metrics_and_the_page_hold_none_while_everything_is_down(monkeypatc
         pages = [urllib.request.urlopen(f"http://{HOST}:{port}/{one}").read() for one in routes]
         child.terminate()
         child.wait()
-    assert b"channel=*** (stream 2)" in pages[0]
+    assert len(set(re.findall(rb"channel=\*+ \(\w+\)", pages[0]))) == 2
     assert "zq7" not in f"{pages}{said()}{everything_written()}"
 
 

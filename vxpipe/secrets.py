@@ -44,13 +44,17 @@ def without_secrets(url: str, *, has_secret_path: bool = False) -> str:
     parts = _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1))
     assert parts is not None
     server, path, query = parts.groups()
-    # A variable in the path says which part of it is the secret.
-    if has_secret_path and not (_NO_SECRET.fullmatch(path) or re.search(_VARIABLE, path)):
+    if has_secret_path and not _NO_SECRET.fullmatch(path):
         path = f"/{MASK}"
     # Some cameras take user=me&password=... as a path.
     path = re.sub(r"(?<==)[^&]+", _masked, path)
     query = re.sub(r"(?<=[?#&])(?P<key>[\w.%\[\]-]+=(?!=|$))?[^&]*", _masked, query)
     return server + path + query
+
+
+def has_variable_in_path(url: str) -> bool:
+    parts = _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1))
+    return bool(parts and re.search(_VARIABLE, parts[2]))
 
 
 def is_masked(url: str) -> bool:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
+from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status, silence_if_stalled
 from vxpipe.errors import InputError
 from vxpipe.media.sinks.formats import STDOUT
 from vxpipe.runtime.job import Job
@@ -69,7 +69,7 @@ def _to_the_end(
         say(f"warning: no output has a sink, so nothing is written; try -o {name}=-")
     gc.freeze()
     gc.set_threshold(_USUAL_GC_THRESHOLD)
-    stopping, received = threading.Event(), []
+    stopping, received, stalled = threading.Event(), [], list[str]()
 
     def stop(number: int, frame: object) -> None:
         # Only a flag: an exception could land in the middle of a write. A second signal kills.
@@ -77,12 +77,15 @@ def _to_the_end(
             signal.signal(each, signal.SIG_DFL)
         received.append(number)
         stopping.set()
+        stalled.extend(name for name in ("stdout", "stderr") if silence_if_stalled(name))
 
     for number in _SIGNALS:
         if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
             signal.signal(number, stop)
     report = run(stopping)
     report = replace(report, failures=(*earlier, *report.failures))
+    for name in stalled:
+        say(f"warning: {name} is not being read, so its last line is cut short")
     say(summary(report, is_stopped=bool(received)))
     if received:
         return signal_status(received[0])

@@ -6,12 +6,13 @@ import atexit
 import io
 import logging
 import os
+import select
 import signal
 import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import Any, NoReturn, TextIO
 
@@ -22,6 +23,7 @@ from vxpipe.runtime.scheduler import is_any_left_behind
 from vxpipe.secrets import redact
 
 _EXIT_SECONDS = 2
+_STALLED_SECONDS = 1
 
 
 class ExitStatus(IntEnum):
@@ -64,7 +66,21 @@ def _unread(stream: TextIO) -> Iterator[None]:
     try:
         yield
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _silence(stream)
+
+
+def silence_if_stalled(name: str) -> bool:
+    """A write to a full pipe, as to `less`, would keep a stopped run from finishing its files."""
+    stream = getattr(sys, name)
+    with suppress(OSError, ValueError):  # Windows cannot ask a pipe
+        if not select.select([], [stream], [], _STALLED_SECONDS)[1]:
+            _silence(stream)
+            return True
+    return False
+
+
+def _silence(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def leave(status: int) -> NoReturn:

@@ -12,7 +12,7 @@ from typing import Any
 from vxpipe.config.scalars import Text, reads_environment
 from vxpipe.errors import Error
 from vxpipe.media.urls import has_secret_path
-from vxpipe.secrets import is_server_url, redact_written, without_secrets
+from vxpipe.secrets import has_variable_in_path, is_server_url, redact_written, without_secrets
 
 _VARIABLE = re.compile(r"\$\$|\$\{env\.([^{}]*)\}")
 _SECRET_HEADER = re.compile(
@@ -64,7 +64,8 @@ def storable_uri(uri: Any, *, is_source: bool) -> Any:
     if not (isinstance(uri, str) and (is_server_url(uri) or re.match(r"\$\{.*\?[\w-]+=", uri))):
         return uri
     written = getattr(uri, "written", None)
-    is_secret = not is_source and has_secret_path(uri)
+    # A variable in the path says which part is the secret. Without the rest it could not be used.
+    is_secret = not is_source and has_secret_path(uri) and not has_variable_in_path(written or uri)
     safe = _noting_loss(written or uri, without_secrets(written or uri, has_secret_path=is_secret))
     return Text.of(uri, Path.cwd(), safe) if written else safe
 

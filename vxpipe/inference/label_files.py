@@ -22,7 +22,7 @@ _QUOTED = re.compile(r"""\s*u?(["'])(.*)\1[\s,;]*""")
 _ID = r"""(?P<quote>["']?)(?P<id>\d+)(?:\.0+)?(?P=quote)"""  # pandas may write 1.0
 _DELIMITER = r" *[,;:=|\t]\s*"
 _ID_FIRST = re.compile(rf"{_ID}(?P<gap>{_DELIMITER}|[.)]? +(?:- +)?)(?P<name>.*)")
-_ID_LAST = re.compile(rf"(?P<name>.+?)(?P<gap>{_DELIMITER}){_ID},?")
+_ID_LAST = re.compile(rf"(?P<name>.+?)(?P<gap>{_DELIMITER}| ){_ID},?")
 _SYNSET = re.compile(r"^n\d{8}[\s,;:]+(?=\S)")
 
 
@@ -97,7 +97,11 @@ def _numbered(lines: dict[int, str], pattern: re.Pattern[str]) -> Listing | None
     may_be_names = all(row.may_be_a_name for row in rows)
     counts_from_0 = ids == list(range(len(ids)))
     are_amounts = distinct == 1 < len(rows) or (2 * distinct <= len(rows) and not counts_from_0)
-    if not rows or (may_be_names and (are_amounts or (distinct < len(rows) > len(set(ids))))):
+    are_no_ids = len(set(ids)) < len(rows) and (distinct < len(rows) or ids[0] > 1)
+    if not rows or (may_be_names and (are_amounts or are_no_ids)):
+        return None
+    is_last_word = pattern is _ID_LAST and any(one["gap"] == " " for one in matches.values())
+    if is_last_word and not (counts_from_0 and 1 < distinct == len(lines)):  # as in `Boeing 737`
         return None
     if others := [number for number in lines if number not in matches]:
         has_heading = _ID_TITLE.fullmatch(lines[others[0]].split()[0].lower())
@@ -107,7 +111,9 @@ def _numbered(lines: dict[int, str], pattern: re.Pattern[str]) -> Listing | None
             got = f"{show(lines[strays[0]])} in line {strays[0]}"
             raise Mismatch("a class id and a name, as in the other lines", got, _FORMS)
     _refuse_more_columns(list(matches.values()))
-    is_odd = ids[0] > 1 or distinct < len(rows) or not any(row.name[:1].isalpha() for row in rows)
+    are_ranges = ids[-1] - ids[0] >= len(ids) and any(re.search(r"\d", row.name) for row in rows)
+    has_words = any(row.name[:1].isalpha() for row in rows)
+    is_odd = ids[0] > 1 or are_ranges or distinct < len(rows) or not has_words
     is_open = may_be_names and is_odd and not counts_from_0 and not others
     return _listing(rows)._replace(whole_lines=tuple(lines.values()) if is_open else None)
 

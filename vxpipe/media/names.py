@@ -13,9 +13,8 @@ from pathlib import PurePosixPath
 from vxpipe.errors import InputError, show
 from vxpipe.media.feeding import is_media
 from vxpipe.media.source import Source
-from vxpipe.secrets import MASK, redact
 
-_ADDRESS = re.compile(r"^[\w+]+://|^(?=camera:|stdin:|\$\{env\.)")
+_ADDRESS = re.compile(r"^[\w+]+://|^(?=camera:|stdin:|.*\$\{env\.)")
 _NOT_IN_FILE_NAMES = r'[\0-\x1f\\:*?"<>|]' if sys.platform == "win32" else r"[\0-\x1f\\]"
 
 
@@ -26,8 +25,7 @@ def named_apart(sources: Sequence[Source]) -> list[Source]:
     seen: Counter[str] = Counter()
     renamed = []
     for source, name in zip(sources, names, strict=True):
-        # Live streams whose names hide nothing are one stream, listed twice.
-        if counts[name] > 1 and (source.is_named or (source.is_concurrent and MASK not in name)):
+        if counts[name] > 1 and (source.is_named or source.is_concurrent):
             fix = "give each its own, as in {uri: ..., name: north}"
             raise InputError(f"{counts[name]} streams are named {show(name)}", fix)
         seen[name] += 1
@@ -66,12 +64,11 @@ def _with_folders(sources: Sequence[Source]) -> list[str]:
     counts = Counter(source.name for source in sources)
     if len(counts) == len(sources):
         return list(counts)
-    paths = {
-        source: redact(place).replace(os.sep, "/").split("/")
-        for source in sources
-        if not source.is_named and (place := source.place)
-    }
-    levels = list(zip(*(path[:-1] for path in paths.values()), strict=False))
+    places = {one: place for one in sources if not one.is_named and (place := one.place)}
+    paths = {one: _parts(place) for one, place in places.items()}
+    # From the globs' own folders, so that a name does not change when other files are added.
+    folders = [_parts(one.root) if one.root else path[:-1] for one, path in paths.items()]
+    levels = list(zip(*folders, strict=False))
     shared = next((n for n, level in enumerate(levels) if len(set(level)) > 1), len(levels))
     return [
         "/".join(paths[one][shared:]).lstrip("/")
@@ -79,6 +76,10 @@ def _with_folders(sources: Sequence[Source]) -> list[str]:
         else one.name
         for one in sources
     ]
+
+
+def _parts(place: str) -> list[str]:
+    return place.replace(os.sep, "/").rstrip("/").split("/")
 
 
 def _numbered(source: Source, name: str, number: int) -> str:

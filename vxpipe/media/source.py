@@ -38,6 +38,8 @@ class Source(ABC):
     """Another machine could read it, given the same files and network."""
     options: Mapping[str, Any] = MappingProxyType({})
     """As they were written, for a source that is a file."""
+    root: str = ""
+    """The folder in which a glob found it."""
     is_named: bool = False
     """Its name was given, and so must stay."""
 

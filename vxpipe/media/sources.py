@@ -20,7 +20,7 @@ from vxpipe.media.files import FileSource, RemoteFile
 from vxpipe.media.objects import StoredSource, find_objects, is_stored
 from vxpipe.media.options import declare_options, validate_options
 from vxpipe.media.source import Intake, Overload, Source
-from vxpipe.media.urls import public_name, scheme_of, split_url
+from vxpipe.media.urls import scheme_of, split_url, stream_name
 from vxpipe.secrets import STORES, as_written
 
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
@@ -48,7 +48,9 @@ SOURCE_OPTIONS = _COMMON | _FILE | _NETWORK | _RAW
 def find_sources(endpoint: Endpoint) -> list[Source]:
     """One source for each file that `endpoint` names. An existing path beats a glob."""
     found = _find(endpoint)
+    root = _root(endpoint.uri)
     for source in found:
+        source.root = root
         source.is_named = bool(endpoint.options.get("name"))
     return found
 
@@ -58,6 +60,8 @@ def _find(endpoint: Endpoint) -> list[Source]:
     if is_stored(uri):
         name, intake, options = _options(endpoint, {})
         urls = sorted(find_objects(uri), key=_natural_order)
+        if urls == [uri] and "${" in as_written(uri).rpartition("/")[2]:
+            name = name or stream_name(uri).rpartition("/")[2]
         stored = [
             StoredSource(name or url.rpartition("/")[2], intake, url, **options) for url in urls
         ]
@@ -100,6 +104,18 @@ def would_find(uri: str, place: str) -> bool:
     return re.match(glob_translate(pattern), place) is not None
 
 
+def _root(uri: str) -> str:
+    """What a glob has before its first wildcard's folder."""
+    if not glob.has_magic(uri):
+        return ""
+    fixed = re.split(r"[*?[]", uri)[0]
+    return (
+        fixed.rpartition("/")[0]
+        if is_stored(uri)
+        else os.path.abspath(os.path.dirname(os.path.expanduser(fixed)))
+    )
+
+
 def _as_written(files: Sequence[Source], endpoint: Endpoint) -> list[Source]:
     if "name" in endpoint.options and len(files) > 1:
         raise InputError(f"one name cannot serve the {len(files)} files of {endpoint.uri}")
@@ -117,7 +133,7 @@ def _network_source(endpoint: Endpoint) -> Source:
         )
     url = split_url(endpoint.uri)
     name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
-    name = name or public_name(endpoint.uri, is_source=True)
+    name = name or stream_name(endpoint.uri)
     if scheme.startswith("http") and PurePosixPath(url.path).suffix.lower() in _WHOLE_FILES:
         return RemoteFile(name, intake, url.geturl().replace(" ", "%20"), **options)
     from vxpipe.media.live.network import NetworkSource

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import re
 from contextlib import suppress
 from urllib.parse import SplitResult, quote, urlsplit
@@ -15,6 +17,8 @@ from vxpipe.secrets import (
     without_login,
     without_secrets,
 )
+
+_DIGEST_ROUNDS = 20_000
 
 
 def scheme_of(uri: str) -> str:
@@ -55,11 +59,27 @@ def public_name(uri: str, *, is_source: bool) -> str:
     """What results, logs and metrics call it."""
     if not is_server_url(uri):
         return uri
-    if (shown := as_written(uri)) == uri:
-        with suppress(Error):  # escaped, a login is sure to end at its @
-            shown = split_url(uri).geturl()
+    shown = _with_escaped_login(uri) if as_written(uri) == uri else as_written(uri)
     is_secret = not is_source and has_secret_path(uri)
     return without_secrets(without_login(shown), has_secret_path=is_secret)
+
+
+def stream_name(url: str) -> str:
+    """A digest stands for what is hidden, or two cameras would share their files and topics."""
+    shown = public_name(url, is_source=True) if is_server_url(url) else as_written(url)
+    whole = without_login(_with_escaped_login(url))
+    if shown == whole:
+        return shown
+    # As slow as a password's hash. The login is not in it.
+    digest = hashlib.pbkdf2_hmac("sha256", os.fsencode(whole), b"vxpipe", _DIGEST_ROUNDS, 5)
+    return f"{shown} ({digest.hex()})"
+
+
+def _with_escaped_login(url: str) -> str:
+    """Which is then sure to end at its @."""
+    with suppress(Error):
+        return split_url(url).geturl()
+    return url
 
 
 def _escaped(login: str) -> str:

@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.1
 _READER_GRACE_SECONDS = 0.5
 TASK_GRACE_SECONDS = 5.0
 """How long a stop waits for a task, whose result nobody wants any more."""
+_UNHURRIED_GRACE_SECONDS = 30.0
+"""The same where nobody has asked for a stop, and a slow task should be seen out."""
 _JITTER_SECONDS, _JITTER_FRAMES = 0.1, 4
 """Networks deliver in small bursts. A graph that is fast enough should lose nothing to those."""
 
@@ -118,6 +120,7 @@ class Scheduler(Generic[T]):
 
     def close(self) -> None:
         """Stop, and wait a while for the tasks that are running. Any that hang are left behind."""
+        grace = TASK_GRACE_SECONDS if self._stopping.is_set() else _UNHURRIED_GRACE_SECONDS
         self._stopping.set()
         with self._lock:
             self._has_work.notify_all()
@@ -126,7 +129,7 @@ class Scheduler(Generic[T]):
                 lane.room.notify()
         if is_own_thread():
             return
-        _join(self._servers, TASK_GRACE_SECONDS)
+        _join(self._servers, grace)
         self._servers = []  # so that closing again does not wait again
         _join(self._readers, _READER_GRACE_SECONDS)  # a caller's iterable may block for ever
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from vxpipe.media.source import Source
 
 _CLASH = "use {name} if their endings differ; or name the sources"
 _CHECK_SECONDS = 0.25
+_REMEMBERED_FILES = 100_000
 
 _log = logging.getLogger(__name__)
 
@@ -41,8 +43,8 @@ class Series:
     claim: Claim | None = None
     file: OpenFile | None = None
     segments: Segments | None = None
-    frames: int = 0
-    """Those that would be lost with the open file or, with a file for each, with the folder."""
+    frames: deque[int] = field(default_factory=deque)
+    """In each of its files that should still be there."""
     beginnings: list[int] = field(default_factory=list)
     """Unless it is endless, the frame that each file began with."""
     checked: float = 0.0
@@ -179,6 +181,7 @@ class FileSink(Sink):
         if key not in self._series:
             writers = sources if self._is_shared else [sources[key]]
             series = Series(sources[key], any(source.is_concurrent for source in writers))
+            series.frames = deque(maxlen=self._keep or _REMEMBERED_FILES)
             series.witness = None if series.is_endless else self._last
             self._claim(series)
             self._series[key] = series
@@ -211,13 +214,18 @@ class FileSink(Sink):
             series.checked = perf_counter()
             if series.file and series.file.has_left:
                 self._close(series)
-        series.file = series.file or self._begin(series, stamp)
+        if series.file is None:
+            series.file = self._begin(series, stamp)
+            series.frames.append(0)
         series.file.write(stamp, values)
-        series.frames += 1
+        series.frames[-1] += 1
 
     def _begin(self, series: Series, stamp: Stamp) -> OpenFile:
         if self.template is None:
             return OpenFile(None, JsonLinesWriter(None, appends=False), is_watched=False)
+        is_alone = not self._is_shared or len(self._run.sources) == 1
+        if is_alone and series.source.is_live and stamp.clock is None:
+            series.is_endless = False  # it has turned out to be a recording on a web server
         if series.claim and series.claim.is_lost:
             self._check_folder(series)
             self._claim(series)
@@ -228,8 +236,6 @@ class FileSink(Sink):
             file = OpenFile(path, writer, is_watched=not is_brief)
         if self._is_numbered:
             series.witness = series.witness or path
-        else:
-            series.frames = 0
         if not series.is_endless:
             series.beginnings.append(stamp.frame)
         self._last, self.files_written = path, self.files_written + 1
@@ -296,13 +302,15 @@ class FileSink(Sink):
 
     def _lose(self, series: Series, path: Path) -> None:
         """A live stream must go on, or more would be lost."""
-        frames, series.frames, series.witness = series.frames, 0, None
+        is_all = series.claim and series.claim.is_lost
+        lost = [series.frames.pop() for _ in range(len(series.frames) if is_all else 1)]
+        series.witness = None
         if not series.is_endless:
             fix = "leave its folder alone until the run ends, and run again"
             raise OutputError(f"{shorten(path)} was moved or removed during the run", fix)
-        _log.warning("%s was removed, and %d frames are lost", shorten(path), frames)
-        self.files_written -= frames if self._is_numbered else 1
-        self.frames_lost += frames
+        _log.warning("%s was removed, and %d frames are lost", shorten(path), sum(lost))
+        self.files_written -= len(lost)
+        self.frames_lost += sum(lost)
 
     def _finished(self, path: Path) -> None:
         """The file is whole."""
