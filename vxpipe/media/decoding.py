@@ -25,9 +25,7 @@ def open_input(
     # Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told not to.
     if int(av.__version__.partition(".")[0]) < 19:
         settings["metadata_errors"] = "replace"
-    container: av.container.InputContainer
-    container = av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)
-    return container
+    return av.open(file, "r", format, hwaccel=_hardware(hwaccel), **settings)  # type: ignore[no-any-return, unused-ignore]
 
 
 def _hardware(name: str | None) -> HWAccel | None:
