@@ -103,6 +103,7 @@ def test_gates_cascades_and_included_pipelines_are_carried(everything):  # noqa:
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_a_zoo_model_is_carried():
     cli(
         "build",
