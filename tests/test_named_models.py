@@ -160,6 +160,7 @@ def test_the_hub_is_told_nothing_though_its_library_was_imported_first(hub):
         ("zoo:resnet81", "did you mean 'resnet18'"),
     ],
 )
+@pytest.mark.slow
 def test_names_that_lead_nowhere(hub, model, words):
     write("repo/config.json", "{}")
     assert words in classify(model, hub.environment, status=2).stderr
