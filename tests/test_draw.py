@@ -3,7 +3,7 @@ import pytest
 from support import boxes, noise, photo
 
 import vxpipe as vx
-from vxpipe.ops.drawing import text
+from vxpipe.data.paint import text
 
 BOX = vx.Detections(boxes=[[40, 60, 120, 100]], names=["thing"])
 

@@ -30,7 +30,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from vxpipe import Classes, Detections, Distribution, Image, Keypoints, Lines, Pyramid
 from vxpipe import Tensor, Value
-from vxpipe.data.counts import Totals
 
 _Provider: TypeAlias = str | Mapping[str, Any]
 

@@ -10,9 +10,11 @@ import typing as _typing
 from vxpipe import ops
 from vxpipe.api import compile, from_json, load, to_json, to_yaml
 from vxpipe.data.detections import Detections
+from vxpipe.data.events import Events
 from vxpipe.data.features import Distribution, Keypoints, Lines
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
+from vxpipe.data.kinds import kind
 from vxpipe.data.predictions import Classes
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
@@ -37,6 +39,7 @@ from vxpipe.graph.value import Value
 if _typing.TYPE_CHECKING:
     from vxpipe.compiler.passes.registry import apply_passes, graph_pass, list_passes
     from vxpipe.compiler.rewrites.registry import rewrite
+    from vxpipe.data.paint.painter import Painter
     from vxpipe.fleet.batches import batch_mapper
     from vxpipe.media.live.feed import Feed
     from vxpipe.monitoring.stats import Stats
@@ -47,6 +50,7 @@ else:
     _LAZY = {
         "compiler.passes.registry": ("apply_passes", "graph_pass", "list_passes"),
         "compiler.rewrites.registry": ("rewrite",),
+        "data.paint.painter": ("Painter",),
         "fleet.batches": ("batch_mapper",),
         "media.live.feed": ("Feed",),
         "monitoring.stats": ("Stats",),
@@ -74,6 +78,7 @@ __all__ = [
     "Detections",
     "Distribution",
     "Error",
+    "Events",
     "Family",
     "Feed",
     "Geometry",
@@ -91,6 +96,7 @@ __all__ = [
     "NodeError",
     "Op",
     "OutputError",
+    "Painter",
     "Pipeline",
     "ProviderError",
     "Pyramid",
@@ -109,6 +115,7 @@ __all__ = [
     "from_json",
     "get_op",
     "graph_pass",
+    "kind",
     "list_ops",
     "list_passes",
     "load",

@@ -11,6 +11,7 @@ import threading
 import traceback
 from pathlib import Path
 
+from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph
 from vxpipe.registry import undone_on_error
@@ -64,10 +65,12 @@ def _import_file(path: Path) -> None:
 
 
 def plugins_of(graph: Graph) -> list[str]:
-    """The graph's own, and the file or module of each op that was declared in Python."""
+    """The graph's own, and the file or module that declares each op and each input's kind."""
     plugins = dict.fromkeys(graph._plugins)
-    for node in graph.nodes.values():
-        module = sys.modules.get(node.definition.module) if node.definition else None
+    kinds = [one.kind for one in graph.inputs.values() if one.kind in KINDS.of_plugins().values()]
+    ops = [node.definition for node in graph.nodes.values() if node.definition]
+    for name in (*(kind.__module__ for kind in kinds), *(op.module for op in ops)):
+        module = sys.modules.get(name)
         file = getattr(module, "__file__", None)
         # A script is no plugin: loading the file would run it again.
         if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):

@@ -17,7 +17,7 @@ from vxpipe.config.settings import read_provider, read_setting
 from vxpipe.config.stream_params import settle_stream_params
 from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
-from vxpipe.data.types import KINDS
+from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output, check_name
@@ -103,12 +103,10 @@ class _Reader:
         declared = self._graph.inputs[name] = Input(None, [], location)
         check_name(name)
         if isinstance(value, Block) and "kind" in value:
-            kind = str(value["kind"])
-            if kind not in KINDS:
-                raise Mismatch("a kind of value", show(kind), suggest(kind, KINDS, "kinds"))
+            kind = KINDS.get(str(value["kind"]))
             if len(value) > 1:
                 raise Error("an input with `kind` is fed by the caller", "remove the other keys")
-            declared.kind = KINDS[kind]
+            declared.kind = kind
         else:
             declared.sources = self._endpoints(value, location, is_source=True)
 
@@ -243,7 +241,7 @@ class _Reader:
 
 
 def _declared_kind(value: Any) -> type:
-    return KINDS.get(str(value.get("kind")), object) if isinstance(value, Block) else object
+    return (KINDS.find(str(value.get("kind"))) if isinstance(value, Block) else None) or object
 
 
 def _references(value: Any) -> dict[int | str, str]:

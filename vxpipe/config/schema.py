@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vxpipe.config.layers import VERSION
-from vxpipe.data.types import KINDS
+from vxpipe.data.kinds import KINDS
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import ON_ERROR
 from vxpipe.graph.op import OPS, Op
@@ -61,7 +61,7 @@ def pipeline_schema() -> dict[str, Any]:
             for name, op in ops.items()
         ],
     }
-    source = _any_of(_endpoints(SOURCE_OPTIONS), _object({"kind": {"enum": list(KINDS)}}))
+    source = _any_of(_endpoints(SOURCE_OPTIONS), _object({"kind": {"enum": list(KINDS.all())}}))
     workers = {"type": "integer", "minimum": 1, "maximum": MAX_WORKERS}
     sections = {
         "version": {"const": VERSION},

@@ -18,7 +18,7 @@ from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
 from vxpipe.config.values import absolute
 from vxpipe.data.image import Image
-from vxpipe.data.types import written_kind
+from vxpipe.data.kinds import written_kind
 from vxpipe.errors import Error, Mismatch
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output

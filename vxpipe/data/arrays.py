@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from vxpipe.errors import Mismatch
+from vxpipe.errors import Mismatch, show
 
 Array: TypeAlias = NDArray[Any]
 
@@ -17,6 +17,22 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def column(
+    name: str, values: object, dtype: DTypeLike | None, shape: tuple[int | None, ...]
+) -> Array:
+    try:
+        array = np.asarray(values, dtype)
+    except (TypeError, ValueError):
+        raise Mismatch("an array of numbers", show(values), about=name) from None
+    if array.shape == (0,):
+        array = array.reshape(0, *(size or 0 for size in shape[1:]))
+    if array.ndim != len(shape) or any(
+        wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+    ):
+        raise Mismatch(f"shape {str(shape).replace('None', 'N')}", array.shape, about=name)
+    return array
 
 
 def from_dlpack(source: Any) -> Array:

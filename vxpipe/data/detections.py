@@ -3,18 +3,42 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vxpipe.data.arrays import Array
+from vxpipe.data.arrays import Array, column
+from vxpipe.data.image import Image
+from vxpipe.data.json_form import to_json, without_pictures
+from vxpipe.data.kinds import USUAL_COLUMNS, kind, kind_of
 from vxpipe.data.masks import Masks
-from vxpipe.data.predictions import Predictions, class_names, column
+from vxpipe.data.predictions import Classes, Predictions, captions, class_names
+from vxpipe.data.tensor import Tensor
+from vxpipe.data.values import shared, snapshot
 from vxpipe.errors import Mismatch, show
 
+if TYPE_CHECKING:
+    from vxpipe.data.paint.canvas import Color
+    from vxpipe.data.paint.painter import Painter
 
+_UNKNOWN = {"track_ids": -1, "_origins": np.nan}
+"""For the columns in which a row can lack a value, what it has then."""
+_VISIBLE = 0.5
+_COCO_KEYPOINTS = 17
+_COCO_LIMBS = (
+    (3, 1, 0, 2, 4),  # from ear to ear
+    (9, 7, 5, 6, 8, 10),  # from wrist to wrist
+    (15, 13, 11, 12, 14, 16),  # from ankle to ankle
+    (5, 11),
+    (6, 12),
+)
+_COCO_BONES = np.array([bone for limb in _COCO_LIMBS for bone in pairwise(limb)])
+
+
+@kind(columns=USUAL_COLUMNS)
 class Detections(Predictions):
     """Objects in a frame; zero rows when there are none. All positions are in source pixels.
 
@@ -70,15 +94,63 @@ class Detections(Predictions):
         self.names = None if names is None else class_names(names)
         self.source_size = None if source_size is None else _size(source_size)
 
+    @classmethod
+    def empty(cls) -> Self:
+        return cls()
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Self]) -> Self:
+        """The rows of one frame's detections, one part after another.
+
+        Classes of different models are matched by name. A row gets the track id -1, or None for an
+        attribute, where only other parts have those.
+        """
+        given = list(parts)
+        filled = [part for part in given if len(part)] or given[:1] or [cls()]
+        sizes = {part.source_size for part in filled} - {None}
+        if len(sizes) > 1:
+            raise Mismatch("detections of one frame", f"frames of the sizes {sizes}")
+        changes = _joined_classes(filled) | {"source_size": next(iter(sizes), None)}
+        for name in {*cls._columns, "masks"} - changes.keys():
+            changes[name] = _joined_column(name, filled)
+        changes["attributes"] = {
+            name: [v for part in filled for v in part.attributes.get(name, [None] * len(part))]
+            for name in dict.fromkeys(name for part in filled for name in part.attributes)
+        }
+        return filled[0]._with(**changes)
+
+    def with_attribute(self, name: str, values: Iterable[Any]) -> Self:
+        """The same rows, sharing their memory, with a value for each under `attributes[name]`."""
+        listed = list(values)
+        if len(listed) != len(self):
+            raise Mismatch(f"one for each of {len(self)} boxes", len(listed), about=name)
+        return self._with(attributes=self.attributes | {name: listed})
+
     def copy(self) -> Self:
         copied = super().copy()
-        copied.attributes = {name: _each(v, "copy") for name, v in self.attributes.items()}
+        copied.attributes = _each(self.attributes, snapshot)
         return copied
+
+    def shared(self) -> Self:
+        twin = super().shared()
+        twin.attributes = _each(self.attributes, shared)
+        return twin
+
+    def inheriting(self, inputs: Sequence[Any]) -> Self:
+        for given in inputs if self.source_size is None else ():
+            known = given.geometry if isinstance(given, Image | Tensor) else given
+            if (size := getattr(known, "source_size", None)) is not None:
+                return self._with(source_size=size)
+        return self
+
+    def draw(self, painter: Painter) -> None:
+        _draw(self, painter, by_track=painter.color_by == "track")
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return self.to_list()
 
     def to_list(self) -> list[dict[str, Any]]:
         """The rows as they appear in JSON lines."""
-        from vxpipe.data.json_form import attribute_json  # which needs this class
-
         columns: dict[str, Sequence[Any]] = {
             "box": _rounded(self.boxes),
             "score": [round(score, 6) for score in self.scores.tolist()],
@@ -96,10 +168,7 @@ class Detections(Predictions):
         if self.masks is not None:
             columns["mask"] = self.masks._run_lengths()
         if self.attributes:
-            columns["attributes"] = [
-                attribute_json({name: values[row] for name, values in self.attributes.items()})
-                for row in range(len(self))
-            ]
+            columns["attributes"] = [_attributes_json(row) for row in _attribute_rows(self)]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _select(self, rows: Array) -> Self:
@@ -110,29 +179,112 @@ class Detections(Predictions):
         }
         return selected
 
-    def _shared(self) -> Self:
-        twin = super()._shared()
-        twin.attributes = {name: _each(v, "_shared") for name, v in self.attributes.items()}
-        return twin
-
     def _with(self, **changes: Any) -> Self:
         """The same rows with some fields replaced. The others share their memory."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
 
-    def _with_attribute(self, name: str, values: Sequence[Any]) -> Self:
-        return self._with(attributes=self.attributes | {name: list(values)})
 
-
-def _each(value: Any, method: str) -> Any:
-    """`value` with `method` applied to whatever in it has that."""
+def _each(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is list:
-        return [_each(item, method) for item in value]
+        return [_each(item, change) for item in value]
     if type(value) is dict:
-        return {key: _each(item, method) for key, item in value.items()}
-    change: Callable[[], Any] = getattr(value, method, lambda: value)
-    return change()
+        return {key: _each(item, change) for key, item in value.items()}
+    return value if value is None or type(value) in (int, float, str) else change(value)
+
+
+def _attribute_rows(objects: Detections) -> list[dict[str, Any]]:
+    columns = objects.attributes.items()
+    return [{name: values[row] for name, values in columns} for row in range(len(objects))]
+
+
+def _attributes_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(k): _attributes_json(v) for k, v in without_pictures(value).items()}
+    return to_json(value)
+
+
+def _joined_classes(parts: Sequence[Detections]) -> dict[str, Any]:
+    """New names and ids, if the parts' names differ. Those of the first part stay."""
+    if all(part.names == parts[0].names for part in parts):
+        return {}
+    labels = [label for part in parts[1:] for label in part.labels]
+    if None in labels or None in parts[0].labels:
+        raise Mismatch("a name for every class, or the same names", "neither", "give `names`")
+    first = parts[0].names or ()
+    others = dict.fromkeys(name for part in parts for name in part.names or () if name not in first)
+    names = (*first, *others)
+    return {"names": names, "class_ids": np.r_[parts[0].class_ids, list(map(names.index, labels))]}
+
+
+def _joined_column(name: str, parts: Sequence[Detections]) -> Any:
+    columns = [getattr(part, name) for part in parts]
+    known = next((values for values in columns if values is not None), None)
+    if known is None:
+        return None
+    for index, (part, values) in enumerate(zip(parts, columns, strict=True)):
+        if values is None and name in _UNKNOWN:
+            columns[index] = np.full((len(part), *known.shape[1:]), _UNKNOWN[name], known.dtype)
+        elif values is None or values.shape[1:] != known.shape[1:]:
+            got = "none" if values is None else values.shape[1:]
+            raise Mismatch(f"{name} of shape {known.shape[1:]} on every row", got, about=name)
+    return Masks.concatenate(columns) if name == "masks" else np.concatenate(columns)
+
+
+def _draw(objects: Detections, painter: Painter, *, by_track: bool) -> None:
+    """Boxes or polygons, masks, keypoints, and what cascades attached."""
+    shown = objects[painter.shows(objects.boxes)]
+    tracks = [-1] * len(shown) if shown.track_ids is None else shown.track_ids.tolist()
+    colors = list(map(painter.color, tracks if by_track else shown.class_ids.tolist()))
+    attached = [list(_flat(row)) for row in _attribute_rows(shown)]
+    labels = []
+    for track, text, pairs in zip(tracks, captions(shown, painter.scores), attached, strict=True):
+        details = filter(None, (_detail(name, value, painter.scores) for name, value in pairs))
+        labels.append(" | ".join([f"#{track} {text}" if track >= 0 else text, *details]))
+    best_last = range(len(shown))[::-1]
+    if shown.masks is not None:
+        for row in best_last:
+            patch = shown.masks._patches[row]
+            painter.mask(patch.bitmap, colors[row], (patch.left, patch.top))
+    if shown.polygons is None:
+        painter.boxes(shown.boxes, colors, labels if painter.labels else ())
+    else:
+        for row in best_last:
+            painter.polygon(shown.polygons[row], colors[row])
+        for row, corners in enumerate(shown.polygons if painter.labels else ()):
+            painter.label(labels[row], corners[corners[:, 1].argmin()], colors[row])
+    if shown.keypoints is not None:
+        for row in best_last:
+            _draw_keypoints(painter, shown.keypoints[row], colors[row])
+    for _, value in (pair for pairs in attached for pair in pairs):
+        if isinstance(value, Detections):
+            _draw(value, painter, by_track=False)
+        elif not isinstance(value, Classes | Tensor) and (draw := kind_of(type(value)).draw):
+            draw(value, painter)
+
+
+def _flat(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in attributes.items():
+        yield from _flat(value) if isinstance(value, dict) else [(name, value)]
+
+
+def _detail(name: str, value: Any, with_scores: bool) -> str:
+    if isinstance(value, Classes):
+        return next(captions(value, with_scores), "")
+    if isinstance(value, int | float | np.number):
+        return (
+            f"{name} {value:.4g}" if isinstance(value, float | np.floating) else f"{name} {value}"
+        )
+    return value if isinstance(value, str) else ""
+
+
+def _draw_keypoints(painter: Painter, keypoints: Array, color: Color) -> None:
+    points, is_visible = keypoints[:, :2], keypoints[:, 2] >= _VISIBLE
+    if len(points) == _COCO_KEYPOINTS:
+        painter.segments(points[_COCO_BONES[is_visible[_COCO_BONES].all(axis=1)]], color)
+    painter.dots(points[is_visible], color, painter.thickness + 1.5)
+    painter.dots(points[is_visible], radius=painter.thickness / 2 + 0.5)
 
 
 def _rounded(positions: Array) -> list[Any]:

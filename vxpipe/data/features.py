@@ -6,13 +6,17 @@ in. `to_list` and JSON give them in source pixels.
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
+from vxpipe.data.kinds import kind
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Mismatch
+
+if TYPE_CHECKING:
+    from vxpipe.data.paint.painter import Painter
 
 
 class _Rows(Tensor):
@@ -33,8 +37,15 @@ class _Rows(Tensor):
         return centres if self.geometry is None else self.geometry.to_source(centres)
 
 
+@kind(layer=0)
 class Keypoints(_Rows):
     """`(N, 4)`: x, y, strength, and a tracking status that is 0 for a point that was lost."""
+
+    def draw(self, painter: Painter) -> None:
+        painter.dots(self._in_source(self._array[self._array[:, 3] != 0, :2]), painter.color(0))
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return self.to_list()
 
     def to_list(self) -> list[dict[str, Any]]:
         points = (self._in_source(self._array[:, :2]) - 0.5).round(2).tolist()
@@ -44,23 +55,38 @@ class Keypoints(_Rows):
         ]
 
 
+@kind(layer=0)
 class Points(_Rows):
     """`(N, 2)`: x and y."""
 
     _columns: ClassVar[tuple[int, ...]] = (2,)
+
+    def draw(self, painter: Painter) -> None:
+        painter.dots(self._in_source(self._array), painter.color(0))
+
+    def to_json(self) -> list[list[float]]:
+        return self.to_list()
 
     def to_list(self) -> list[list[float]]:
         places = (self._in_source(self._array.reshape(-1, 2)) - 0.5).round(2)
         return list(places.reshape(self.shape).tolist())
 
 
+@kind
 class Lines(Points):
     """`(N, 4)`: the x and y of each segment's two ends."""
 
     _columns = (4,)
 
+    def draw(self, painter: Painter) -> None:
+        painter.segments(self._in_source(self._array.reshape(-1, 2, 2)), painter.color(1))
 
+
+@kind(layer=0)
 class Distribution(_Rows):
     """A histogram's counts."""
 
     _columns = ()
+
+    def draw(self, painter: Painter) -> None:
+        painter.bars(self._array)

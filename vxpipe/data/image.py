@@ -12,12 +12,14 @@ from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, for_kernels, from_dlpack
 from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.data.geometry import Geometry
+from vxpipe.data.kinds import kind
 from vxpipe.errors import Error, MapError, Mismatch, show
 
 Rectangle: TypeAlias = tuple[int, int, int, int]
 """x1, y1, x2, y2 in whole pixels; x2 and y2 lie outside."""
 
 
+@kind(json=False)
 class Image(Mappable):
     """Pixel planes, their format and colour tags, and the way back to the source frame.
 
@@ -167,7 +169,7 @@ class Image(Mappable):
         planes = color.convert(self._planes, FORMATS[self.format], self._tags, target, tags)
         converted = Image(planes, format, *tags, self._geometry, self._valid)
         if self._conversions is not None:
-            converted = self._conversions[format, *tags] = converted._shared()
+            converted = self._conversions[format, *tags] = converted.shared()
         return converted
 
     def copy(self) -> Image:
@@ -216,7 +218,7 @@ class Image(Mappable):
     def _holding(self, planes: Sequence[Array]) -> Image:
         return Image(planes, self._format, *self._tags, self._geometry, self._valid)
 
-    def _shared(self) -> Image:
+    def shared(self) -> Image:
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
         if self._conversions is not None:
             return self
@@ -228,10 +230,19 @@ class Image(Mappable):
         twin._geometry, twin._valid, twin._conversions = self._geometry, self._valid, {}
         return twin
 
-    def _inheriting(self, origin: Image) -> Image:
-        """This image with `origin`'s geometry, if it has none and the sizes agree."""
-        if self._geometry is None and origin._geometry is not None and self.size == origin.size:
-            return Image(self._planes, self.format, *self._tags, origin._geometry, self._valid)
+    def owned(self) -> Image:
+        for plane in self._planes:
+            if not plane.flags.writeable:
+                return self.copy()
+        return self
+
+    def inheriting(self, inputs: Sequence[Any]) -> Image:
+        """With the geometry of the first input that has one, if it has none and the sizes agree."""
+        for given in inputs if self._geometry is None else ():
+            if isinstance(given, Image) and (geometry := given._geometry) is not None:
+                if self.size != given.size:
+                    break
+                return Image(self._planes, self._format, *self._tags, geometry, self._valid)
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -9,11 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.data.detections import Detections
-from vxpipe.data.features import Keypoints, Points
-from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes
-from vxpipe.data.tensor import Tensor
+from vxpipe.data.kinds import kind_of
 from vxpipe.errors import Mismatch
 
 
@@ -23,25 +19,30 @@ def to_json(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if isinstance(value, Classes | Detections | Keypoints | Points):
-        return to_json(value.to_list())
+    kind = kind_of(type(value))
+    if kind.to_json:
+        return to_json(kind.to_json(value))
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
-    if isinstance(value, Tensor | np.ndarray | np.generic):
+    if dataclasses.is_dataclass(value):
+        return {f.name: to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if kind.has_json and hasattr(value, "__array__"):
         array = np.asarray(value)
         is_plain = array.dtype.kind in "biuU" or (
             array.dtype.kind == "f" and np.isfinite(array).all()
         )
         return array.tolist() if is_plain else to_json(array.tolist())
-    if dataclasses.is_dataclass(value):
-        return {f.name: to_json(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    raise Mismatch("a value that JSON can hold", type(value).__name__)
+    fix = "give its class, or the one that holds it, @vx.kind and a method to_json(self)"
+    raise Mismatch("a value that JSON can hold", type(value).__name__, fix)
 
 
-def attribute_json(value: Any) -> Any:
-    """As `to_json`, but the pictures that a cascade attached are left out."""
-    if isinstance(value, Mapping):
-        return {str(k): attribute_json(v) for k, v in value.items() if not isinstance(v, Image)}
-    return to_json(value)
+def without_pictures(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if not _is_pictures(value)}
+
+
+def _is_pictures(value: Any) -> bool:
+    if type(value) is list:
+        return any(map(_is_pictures, value))
+    return not kind_of(type(value)).has_json

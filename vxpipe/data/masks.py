@@ -64,6 +64,10 @@ class Masks:
             raise Mismatch("booleans of shape (N, height, width)", got, about="masks")
         return cls([Patch.around(mask != 0) for mask in dense], (dense.shape[2], dense.shape[1]))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Masks]) -> Masks:
+        return cls([patch for part in parts for patch in part._patches], parts[0]._size)
+
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self), self._size[1], self._size[0]

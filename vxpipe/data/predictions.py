@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from vxpipe.data.arrays import Array, read_only
+from vxpipe.data.arrays import Array, column, read_only
+from vxpipe.data.kinds import USUAL_COLUMNS, kind
 from vxpipe.errors import Mismatch, show, suggest
+
+if TYPE_CHECKING:
+    from vxpipe.data.paint.painter import Painter
 
 MAX_CLASS_ID = 1_000_000
 
@@ -50,7 +54,7 @@ class Predictions:
     def _select(self, rows: Array) -> Self:
         return self._with_columns(lambda values: values[rows])
 
-    def _shared(self) -> Self:
+    def shared(self) -> Self:
         return self._with_columns(read_only)
 
     def _with_columns(self, change: Callable[[Array], Array]) -> Self:
@@ -67,6 +71,7 @@ class Predictions:
         return f"<{type(self).__name__} {listed or 'none'}{more}>"
 
 
+@kind(columns=USUAL_COLUMNS)
 class Classes(Predictions):
     """Classes of a whole picture, best first."""
 
@@ -81,6 +86,17 @@ class Classes(Predictions):
         self.scores = column("scores", scores, np.float32, self.class_ids.shape)
         self.names = None if names is None else class_names(names)
 
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(class_ids=(), scores=())
+
+    def draw(self, painter: Painter) -> None:
+        for caption in captions(self, painter.scores):
+            painter.note(caption)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return self.to_list()
+
     def to_list(self) -> list[dict[str, Any]]:
         """The rows as they appear in JSON lines."""
         return [
@@ -89,6 +105,11 @@ class Classes(Predictions):
                 self.class_ids.tolist(), self.labels, self.scores.tolist(), strict=True
             )
         ]
+
+
+def captions(rows: Predictions, with_scores: bool) -> Iterator[str]:
+    for label, class_id, score in zip(rows.labels, rows.class_ids, rows.scores, strict=True):
+        yield (label or f"class {class_id}") + (f" {score:.2f}" if with_scores else "")
 
 
 def class_names(given: Any) -> tuple[str, ...]:
@@ -118,17 +139,3 @@ def class_ids_of(wanted: Sequence[str | int], names: Sequence[str] | None) -> li
             raise Mismatch("a class that the model has", show(one), fix, about="classes")
         ids += matches
     return ids
-
-
-def column(name: str, values: ArrayLike, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
-    try:
-        array = np.asarray(values, dtype)
-    except (TypeError, ValueError):
-        raise Mismatch("an array of numbers", show(values), about=name) from None
-    if array.shape == (0,):
-        array = array.reshape(0, *(size or 0 for size in shape[1:]))
-    if array.ndim != len(shape) or any(
-        wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-    ):
-        raise Mismatch(f"shape {str(shape).replace('None', 'N')}", array.shape, about=name)
-    return array

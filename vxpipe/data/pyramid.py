@@ -7,9 +7,11 @@ from typing import Any
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
+from vxpipe.data.kinds import kind
 from vxpipe.errors import Mismatch
 
 
+@kind(json=False)
 class Pyramid(Sequence[Image]):
     """Images of one format, largest first. It shares the memory of the images or arrays given."""
 
@@ -28,8 +30,11 @@ class Pyramid(Sequence[Image]):
     def copy(self) -> Pyramid:
         return Pyramid(level.copy() for level in self)
 
-    def _shared(self) -> Pyramid:
-        return Pyramid(level._shared() for level in self)
+    def shared(self) -> Pyramid:
+        return Pyramid(level.shared() for level in self)
+
+    def owned(self) -> Pyramid:
+        return Pyramid(level.owned() for level in self)
 
     def __len__(self) -> int:
         return len(self._levels)

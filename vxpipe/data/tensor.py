@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from types import EllipsisType
-from typing import Any, Literal, Protocol, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,11 @@ from numpy.typing import ArrayLike
 from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, for_kernels, from_dlpack
 from vxpipe.data.geometry import Geometry
+from vxpipe.data.kinds import kind
 from vxpipe.errors import MapError, Mismatch, show, suggest
+
+if TYPE_CHECKING:
+    from vxpipe.data.paint.painter import Painter
 
 Layout: TypeAlias = Literal["nchw", "nhwc"]
 Order: TypeAlias = Literal["rgb", "bgr", "gray"]
@@ -55,6 +59,7 @@ class Resident(Protocol):
         """The same read-only copy on the host, for every caller."""
 
 
+@kind(layer=-2)
 class Tensor(Mappable):
     """Numbers going into or coming out of a model.
 
@@ -176,7 +181,13 @@ class Tensor(Mappable):
             raise MapError(f"the patch {show(patch)} holds nothing of shape {self.shape}")
         return self._map(region, access)
 
-    def _shared(self) -> Self:
+    def draw(self, painter: Painter) -> None:
+        painter.map(self._array, self.geometry, self.labels or ())
+
+    def owned(self) -> Self:
+        return self if self._array.flags.writeable else self.copy()
+
+    def shared(self) -> Self:
         self._refuse_while_written()
         return self._holding(self._resident or for_kernels(self._array))
 

@@ -8,43 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
-from vxpipe.data.features import Distribution, Keypoints, Lines, Points
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes
+from vxpipe.data.kinds import kind_of
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.errors import Mismatch
 
-KINDS: dict[str, type] = {
-    "image": Image,
-    "tensor": Tensor,
-    "classes": Classes,
-    "detections": Detections,
-    "pyramid": Pyramid,
-    "keypoints": Keypoints,
-    "lines": Lines,
-    "distribution": Distribution,
-    "bool": bool,
-    "int": int,
-    "float": float,
-    "str": str,
-    "list": list,
-    "dict": dict,
-    "any": object,
-}
-"""The kinds of value by the names that files and messages use."""
-
 
 def kind_name(kind: type) -> str:
-    named = KINDS | {"points": Points, "events": Events, "totals": Totals}
-    return next((name for name, known in named.items() if known is kind), kind.__name__)
-
-
-def written_kind(kind: type) -> str:
-    """As a file declares it. A class of the user's has no name there."""
-    return kind_name(kind) if kind in KINDS.values() else "any"
+    return kind_of(kind).name
 
 
 def is_kind(kind: type, accepted: tuple[type, ...]) -> bool:

@@ -1,69 +1,61 @@
-"""What can be done with a value of any kind: share it, hand it over, copy it."""
+"""What can be done with a value of any kind. Its own methods come before the defaults here."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from vxpipe.data.arrays import Array
-from vxpipe.data.detections import Detections
+from vxpipe.data.arrays import Array, read_only
 from vxpipe.data.formats import FORMATS
-from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Predictions
-from vxpipe.data.pyramid import Pyramid
-from vxpipe.data.tensor import Tensor
-
-_Sharable = Image | Tensor | Predictions | Pyramid
+from vxpipe.data.kinds import kind_of
 
 
 def shared(value: Any) -> Any:
     """`value` as ops receive it: the same memory, read-only."""
-    if type(value) is Image or isinstance(value, _Sharable):
-        return value._shared()
-    return list(map(shared, value)) if _is_array_of_values(value) else value
+    if method := kind_of(type(value)).shared:
+        return method(value)
+    if isinstance(value, np.ndarray):
+        return read_only(value)
+    return _with_parts(value, shared) if _has_parts(value) else value
 
 
 def owned(value: Any) -> Any:
     """`value` as a caller receives it: copied if its memory is a decoder's or another value's."""
-    if isinstance(value, Image):
-        for plane in value._planes:
-            if not plane.flags.writeable:
-                return value.copy()
-        return value
-    if isinstance(value, Tensor):
-        return value if value.numpy().flags.writeable else value.copy()
-    if isinstance(value, Pyramid) or _is_array_of_values(value):
-        return type(value)(map(owned, value))
-    return value.copy() if isinstance(value, Predictions) else value
+    kind = kind_of(type(value))
+    if kind.owned:
+        return kind.owned(value)
+    if kind.shared or (isinstance(value, np.ndarray) and not value.flags.writeable):
+        return snapshot(value)
+    return _with_parts(value, owned) if _has_parts(value) else value
 
 
 def snapshot(value: Any) -> Any:
     """A copy of a value whose maker may go on to change it."""
-    if isinstance(value, _Sharable):
-        return value.copy()
-    return list(map(snapshot, value)) if _is_array_of_values(value) else copy.deepcopy(value)
+    if method := kind_of(type(value)).copy:
+        return method(value)
+    return _with_parts(value, snapshot) if _has_parts(value) else copy.deepcopy(value)
 
 
-def _is_array_of_values(value: Any) -> bool:
-    return type(value) is list and any(isinstance(item, _Sharable) for item in value)
+def carried(value: Any) -> Any:
+    """What stands for `value` on a later frame that brings nothing new."""
+    kind = kind_of(type(value))
+    return kind.empty() if kind.empty and not kind.is_held else value
+
+
+def is_holdable(value: Any) -> bool:
+    """Whether it may be carried over, as events may not."""
+    return kind_of(type(value)).is_held
 
 
 def inheriting(value: Any, inputs: Sequence[Any]) -> Any:
     """`value`, with what it does not know of its source frame taken from what it was made of."""
-    if isinstance(value, Image):
-        for given in inputs:
-            if isinstance(given, Image) and given._geometry is not None:
-                return value._inheriting(given)
-    if isinstance(value, Detections) and value.source_size is None:
-        for given in inputs:
-            known = given.geometry if isinstance(given, Image | Tensor) else given
-            if isinstance(known, Geometry | Detections) and known.source_size is not None:
-                return value._with(source_size=known.source_size)
-    return value
+    method = kind_of(type(value)).inheriting
+    return method(value, inputs) if method else value
 
 
 def as_array(value: Any) -> Array:
@@ -71,3 +63,19 @@ def as_array(value: Any) -> Array:
     if isinstance(value, Image) and FORMATS[value.format].model != "gray":
         return value.numpy("rgb")
     return np.asarray(value)
+
+
+def _has_parts(value: Any) -> bool:
+    """Whether it is a list of values of declared kinds, or a declared dataclass."""
+    if type(value) is list:
+        return any(kind_of(cls).is_declared for cls in set(map(type, value)))
+    return kind_of(type(value)).is_declared and dataclasses.is_dataclass(value)
+
+
+def _with_parts(value: Any, change: Callable[[Any], Any]) -> Any:
+    if type(value) is list:
+        return list(map(change, value))
+    twin = copy.copy(value)
+    for name in getattr(value, "__dict__", None) or [f.name for f in dataclasses.fields(value)]:
+        object.__setattr__(twin, name, change(getattr(value, name)))  # it may be frozen
+    return twin

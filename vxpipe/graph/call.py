@@ -8,7 +8,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any
 
-from vxpipe.data.values import shared, snapshot
+from vxpipe.data.values import is_holdable, shared, snapshot
 from vxpipe.graph import marks
 from vxpipe.graph.bound import BoundOp, as_value
 from vxpipe.graph.state import close_instance
@@ -55,7 +55,9 @@ class StatefulCall(Call):
             # Copied within the turn: the next frame may change what the op returned.
             results = list(map(snapshot, results))
         scope.spans.append(Span.since(start, self.name))
-        scope.write(self.outputs, results, is_held)
+        for slot, value in zip(self.outputs, results, strict=True):
+            # With state, it can have news though its inputs have none.
+            scope.write([slot], [value], is_held and is_holdable(value))
 
     def run_at_end(self, scope: Scope, flushed: Step) -> None:
         if self is not flushed:

@@ -48,7 +48,7 @@ class EachCrop(Each):
         start, objects = perf_counter(), scope.values[self.inputs[0]]
         if not isinstance(objects, Detections):
             raise _no_objects(type_of(objects))
-        attached = objects._with_attribute(self.name.rpartition("/")[2], self._values(scope))
+        attached = objects.with_attribute(self.name.rpartition("/")[2], self._values(scope))
         scope.spans.append(Span.since(start, self.name))
         # Whatever is attached, old boxes stay old.
         scope.write(self.outputs, [attached], bool(scope.holds(self.inputs[:1])))
@@ -177,11 +177,11 @@ def call_on_crops(
         raise _no_image()
     results = []
     for crops in zip(*cuts.values(), strict=True):
-        given = values | dict(zip(cuts, (crop and crop._shared() for crop in crops), strict=True))
+        given = values | dict(zip(cuts, (crop and crop.shared() for crop in crops), strict=True))
         result: Any = call_now(op, given, dict(arguments)) if all(crops) else None
         results.append(result._asdict() if hasattr(result, "_fields") else result)
     by_row = dict(zip(rows.tolist(), results, strict=True))
-    return objects.copy()._with_attribute(op.name, list(map(by_row.get, range(len(objects)))))
+    return objects.copy().with_attribute(op.name, map(by_row.get, range(len(objects))))
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,14 +8,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import NoneType
 from typing import Annotated, Any
 
 from annotated_types import Ge
 
-from vxpipe.data.counts import Events
-from vxpipe.data.detections import Detections
-from vxpipe.data.predictions import Classes
+from vxpipe.data.kinds import kind_of
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Abandon, Location, Mismatch
@@ -24,14 +21,6 @@ from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.step import Block, Scope, Step, needed_steps, read_from_outside
 
 _EVERY = Parameter("every", Annotated[int, Ge(1)], 1, False, "")
-_EMPTY: dict[type, Any] = {
-    Detections: Detections(),
-    Classes: Classes(class_ids=(), scores=()),
-    Events: Events(),
-    list: [],
-    NoneType: None,
-}
-"""What a node gives until it first runs. For other kinds there is no such value."""
 
 
 class _Latch:
@@ -79,7 +68,7 @@ class Gate(Step):
             for output, slot in self.results.items():
                 if is_open:
                     value, is_held = inner.made.get(slot, inner.values[slot]), inner.holds([slot])
-                    last[output] = Events() if isinstance(value, Events) else snapshot(value)
+                    last[output] = snapshot(value)
                 else:
                     value, is_held = snapshot(last.get(output, self.empty.get(output))), True
                 scope.write([output], [value], bool(is_held))
@@ -132,8 +121,8 @@ def add_gate(
     held = {key: f"{name}/(hold{f' {key}' if len(outputs) > 1 else ''})" for key in outputs}
     results = {held[key]: slot for key, slot in outputs.items()}
     draft.types |= {output: draft.types[slot] for output, slot in results.items()}
-    kinds = {output: draft.types[output].kind for output in results}
-    empty = {output: _EMPTY[kind] for output, kind in kinds.items() if kind in _EMPTY}
+    kinds = {output: kind_of(draft.types[output].kind) for output in results}
+    empty = {output: kind.empty() for output, kind in kinds.items() if kind.empty}
     steps = draft.take_from(start)
     draft.steps.append(
         Gate(

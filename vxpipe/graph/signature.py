@@ -46,7 +46,7 @@ class Port:
 
     @property
     def expects(self) -> str:
-        return " or ".join(map(kind_name, self.kinds))
+        return "any" if object in self.kinds else " or ".join(map(kind_name, self.kinds))
 
 
 @dataclass(frozen=True)

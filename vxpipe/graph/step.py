@@ -11,8 +11,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 from vxpipe.data.buffers import Buffers
-from vxpipe.data.counts import Events
-from vxpipe.data.values import shared
+from vxpipe.data.values import carried, is_holdable, shared
 from vxpipe.errors import Location
 from vxpipe.graph.state import Turn
 
@@ -66,10 +65,12 @@ class Scope:
         return all(ages) if ages else None
 
     def write(self, slots: Sequence[str], results: Sequence[Any], is_held: bool | None) -> None:
-        for slot, value in zip(slots, results, strict=True):
+        """Events that follow from held values alone have been raised before, and are dropped."""
+        for slot, result in zip(slots, results, strict=True):
+            value = carried(result) if is_held else result
             self.made[slot], self.values[slot] = value, shared(value)
             if is_held is not None and self.is_held is not None:
-                self.is_held[slot] = is_held and not isinstance(value, Events)
+                self.is_held[slot] = is_held and is_holdable(value)
 
     def enter(self, step: Step) -> None:
         if self.cancelled.is_set():

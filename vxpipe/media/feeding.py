@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Predictions
+from vxpipe.data.kinds import kind_of
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind, kind_name
@@ -56,7 +56,7 @@ def is_one_value(data: Any, kind: type) -> bool:
     """Whether `data`, though it may be iterable, is a single frame rather than several."""
     if isinstance(data, np.ndarray):
         return kind is not Image or data.ndim < 4
-    return isinstance(data, bytes | bytearray | memoryview | Predictions | Pyramid)
+    return isinstance(data, bytes | bytearray | memoryview) or kind_of(type(data)).is_declared
 
 
 def _image(data: Any) -> Image:

@@ -6,6 +6,7 @@ Editors and mypy read the signatures from `__init__.pyi`, which `make generated`
 import keyword as _keyword
 
 from vxpipe import errors as _errors
+from vxpipe.data.kinds import KINDS as _KINDS
 from vxpipe.graph.op import OPS as _OPS
 from vxpipe.graph.op import PARTS as _PARTS
 
@@ -42,6 +43,7 @@ _MODULES = (
 )
 for _registry in (_OPS, _PARTS):
     _registry.expect(*(f"{__name__}.{module}" for module in _MODULES), "vxpipe.graph.delay")
+_KINDS.expect(f"{__name__}.analytics.totals")
 
 
 class _UnknownOp(_errors.Error, AttributeError):

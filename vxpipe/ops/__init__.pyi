@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from vxpipe import Classes, Detections, Distribution, Image, Keypoints, Lines, Pyramid
 from vxpipe import Tensor, Value
-from vxpipe.data.counts import Totals
 
 _Provider: TypeAlias = str | Mapping[str, Any]
 
@@ -553,7 +552,8 @@ def count_zone(
 ) -> Any:
     """Count what is inside a polygon and, with tracks, what enters, what leaves, and its stay.
 
-    The output `objects` is the detections inside. Their attribute `dwell` is in seconds."""
+    The output `objects` is the detections inside. Their attribute `dwell` is in seconds. A track
+    that is inside when its stream ends leaves then."""
 
 @overload
 def crop(image: Image | NDArray[Any], *, region: ArrayLike, provider: _Provider = ...) -> Image:
@@ -847,7 +847,7 @@ def dilate3x3(
 @overload
 def draw(
     image: Image | NDArray[Any],
-    *results: Detections | Classes | Totals | Tensor | str | float | NDArray[Any],
+    *results: Tensor | Any | NDArray[Any],
     scores: bool = True,
     labels: bool = True,
     color_by: Literal["class", "track"] = "class",
@@ -863,7 +863,7 @@ def draw(
 @overload
 def draw(
     image: Value | Image | NDArray[Any],
-    *results: Value | Detections | Classes | Totals | Tensor | str | float | NDArray[Any],
+    *results: Value | Tensor | Any | NDArray[Any],
     scores: bool = True,
     labels: bool = True,
     color_by: Literal["class", "track"] = "class",
@@ -879,7 +879,7 @@ def draw(
 @overload
 def draw(
     image: Image | NDArray[Any],
-    *results: Detections | Classes | Totals | Tensor | str | float | NDArray[Any],
+    *results: Tensor | Any | NDArray[Any],
     scores: bool = True,
     labels: bool = True,
     color_by: Literal["class", "track"] = "class",

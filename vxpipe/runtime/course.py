@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from vxpipe.data.counts import Events
-from vxpipe.data.values import snapshot
+from vxpipe.data.values import carried, is_holdable, snapshot
 from vxpipe.graph.state import StreamState, Turn
 from vxpipe.inference.work_queue import WorkQueue
 from vxpipe.media.sinks.writer import Stamp
@@ -60,9 +59,9 @@ class Course:
             with self._working(turn, stamp, plan.places):
                 emitted = plan.flush(flusher, stamp, turn, self._stopping)
             if emitted:
-                outputs = {name: _carried(value) for name, value in last.outputs.items()} | emitted
-                old = (name for name, value in last.outputs.items() if name not in emitted)
-                held = tuple(name for name in old if not isinstance(outputs[name], Events))
+                old = {name: v for name, v in last.outputs.items() if name not in emitted}
+                outputs = last.outputs | {n: snapshot(carried(v)) for n, v in old.items()} | emitted
+                held = tuple(name for name, value in old.items() if is_holdable(value))
                 stamp = replace(stamp, held=held, emitted=tuple(emitted))
                 results.append(Computed(stamp, outputs, []))
                 self._last = turn.frame, results[-1]
@@ -115,7 +114,3 @@ class Course:
                 self._computing.pop(turn, None)
                 self._finished += 1
                 self._idle.notify_all()
-
-
-def _carried(value: Any) -> Any:
-    return Events() if isinstance(value, Events) else snapshot(value)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vxpipe.data.buffers import Buffers
-from vxpipe.data.detections import Detections
+from vxpipe.data.image import Image
 from vxpipe.data.values import inheriting, shared
 from vxpipe.errors import Abandon, NodeError
 from vxpipe.graph.state import Turn
@@ -135,6 +135,6 @@ class Plan:
 def _readable(inputs: Mapping[str, Any]) -> dict[str, Any]:
     readable = {name: shared(value) for name, value in inputs.items()}
     for name, value in readable.items():
-        if isinstance(value, Detections):
+        if not isinstance(value, Image):  # which is a source frame of its own
             readable[name] = inheriting(value, list(inputs.values()))
     return readable

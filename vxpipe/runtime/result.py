@@ -7,20 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from vxpipe.data.image import Image
-from vxpipe.data.pyramid import Pyramid
+from vxpipe.data.json_form import without_pictures
 from vxpipe.errors import Error, InputError, show, suggest
 from vxpipe.media.sinks.writer import Stamp
 
 
 class _UnknownOutput(Error, KeyError):
     __str__ = Error.__str__  # KeyError would quote the message
-
-
-def _is_pictures(value: Any) -> bool:
-    return isinstance(value, Image | Pyramid) or (
-        type(value) is list and any(map(_is_pictures, value))
-    )
 
 
 class Result(Mapping[str, Any]):
@@ -58,8 +51,7 @@ class Result(Mapping[str, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as a line of a JSON sink holds it. Images are left out."""
-        kept = {name: v for name, v in self.items() if not _is_pictures(v)}
-        return self._stamp.record(kept)
+        return self._stamp.record(without_pictures(self))
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._outputs:

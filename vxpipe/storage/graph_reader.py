@@ -14,8 +14,8 @@ from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import as_numbers, plain, reads_environment
 from vxpipe.config.settings import read_setting
 from vxpipe.config.values import interpret
-from vxpipe.data.types import KINDS
-from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show, suggest
+from vxpipe.data.kinds import KINDS
+from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show
 from vxpipe.graph.graph import Endpoint, Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp
 from vxpipe.graph.op import OPS, PARTS, Op
@@ -67,12 +67,9 @@ class JsonReader:
         graph = Graph()
         graph._plugins = list(map(self.import_plugin, document.plugins))
         for name, given in document.inputs.items():
-            if given.kind is not None and given.kind not in KINDS:
-                raise Mismatch(
-                    "a kind of value", show(given.kind), suggest(given.kind, KINDS, "kinds")
-                )
+            kind = None if given.kind is None else KINDS.get(given.kind)
             sources = [self._endpoint(source, graph) for source in given.sources]
-            graph.inputs[name] = Input(KINDS.get(given.kind or ""), sources, None)
+            graph.inputs[name] = Input(kind, sources, None)
         for name, written in document.nodes.items():
             try:
                 if "." in name or name in graph.inputs:

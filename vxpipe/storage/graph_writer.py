@@ -11,7 +11,7 @@ from typing import Any
 from vxpipe.config.environment import storable, storable_uri, without_secret_headers
 from vxpipe.config.plugins import plugins_of
 from vxpipe.config.scalars import Text
-from vxpipe.data.types import written_kind
+from vxpipe.data.kinds import written_kind
 from vxpipe.errors import Error, GraphError
 from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.graph import Endpoint, Graph, Node

@@ -258,7 +258,8 @@ class FileSink(Sink):
         return is_table or self.format is JSON_LINES
 
     def _columns(self, stamp: Stamp) -> list[str]:
-        return csv_columns(stamp, any(one.is_live or one.may_drop for one in self._run.sources))
+        has_clock = any(one.is_live or one.may_drop for one in self._run.sources)
+        return csv_columns(stamp, has_clock, self.kinds)
 
     def _writer(self, path: Path, stamp: Stamp, *, appends: bool) -> Writer:
         if self.format is CSV:

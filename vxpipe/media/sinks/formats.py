@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.image import Image
-from vxpipe.data.pyramid import Pyramid
+from vxpipe.data.kinds import kind_of
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind
 from vxpipe.errors import Error, show, suggest
@@ -36,7 +36,7 @@ class SinkFormat:
     options: Mapping[str, Parameter] = field(default_factory=dict)
 
     def holds(self, kind: type) -> bool:
-        return kind not in (Image, Pyramid) if self.kinds is None else is_kind(kind, self.kinds)
+        return kind_of(kind).has_json if self.kinds is None else is_kind(kind, self.kinds)
 
 
 _ROLLING = declare_options(segment=Annotated[float, Ge(1)], keep=Annotated[int, Ge(1)])

@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, quote, unquote
 
-from vxpipe.data.counts import Events
+from vxpipe.data.values import is_holdable
 from vxpipe.errors import Error, show
 from vxpipe.graph.graph import Endpoint
 from vxpipe.media.sinks.formats import MQTT, SinkFormat
@@ -65,7 +65,7 @@ class MessageSink(Sink):
             self._outbox.close(self._run)
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        events = [value for value in values.values() if isinstance(value, Events)]
+        events = [value for value in values.values() if not is_holdable(value)]
         if self._outbox and (any(events) or not events):
             source = self._run.sources[stamp.stream]
             message = _Message(source, json_line(stamp, values))

@@ -6,19 +6,17 @@ import csv
 import io
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.data.counts import Events
-from vxpipe.data.detections import Detections
 from vxpipe.data.json_form import to_json
-from vxpipe.data.predictions import Classes
+from vxpipe.data.kinds import USUAL_COLUMNS, kind_of
 from vxpipe.media.sinks.open_file import has_content
-from vxpipe.media.sinks.writer import Stamp
+from vxpipe.media.sinks.writer import RECORD_KEYS, Stamp
 
 _BOX_COLUMNS = ("x1", "y1", "x2", "y2")
-_ROW_COLUMNS = ("class_id", "label", "score", *_BOX_COLUMNS, "track_id")
+_RESERVED = (*RECORD_KEYS, "output", "value")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -43,11 +41,12 @@ class JsonLinesWriter:
 
 
 class CsvWriter:
-    """One row for each detection, class, event or other value."""
+    """The rows that each value's kind gives. What has no column is JSON under `value`."""
 
     def __init__(self, path: Path, columns: list[str], *, appends: bool) -> None:
         self._file = _open(path, appends)
         self._columns = columns
+        self._free = [column for column in columns if column not in _RESERVED]
         if not has_content(path):
             append_whole(self._file, _header(columns))
 
@@ -60,7 +59,7 @@ class CsvWriter:
                 continue
             if "held" in self._columns:
                 head["held"] = json.dumps(name in (stamp.held or ()))
-            for row in _rows(value):
+            for row in _rows(value, self._free):
                 rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
         append_whole(self._file, _encoded(text.getvalue()))
 
@@ -68,9 +67,11 @@ class CsvWriter:
         self._file.close()
 
 
-def csv_columns(stamp: Stamp, has_clock: bool) -> list[str]:
+def csv_columns(stamp: Stamp, has_clock: bool, kinds: Iterable[type]) -> list[str]:
     optional = ["held"] * (stamp.held is not None) + ["clock"] * has_clock
-    return ["source", "frame", "time", "output", *_ROW_COLUMNS, "value", *optional]
+    own = (column for kind in kinds for column in kind_of(kind).columns or USUAL_COLUMNS)
+    free = dict.fromkeys(column for column in own if column not in _RESERVED)
+    return ["source", "frame", "time", "output", *free, "value", *optional]
 
 
 def is_table_of(path: Path, columns: list[str]) -> bool:
@@ -108,7 +109,8 @@ def _ends_a_line(path: Path) -> bool:
 
 
 def _header(columns: list[str]) -> bytes:
-    return f"{','.join(columns)}\r\n".encode()
+    csv.writer(text := io.StringIO()).writerow(columns)
+    return _encoded(text.getvalue())
 
 
 def _encoded(text: str) -> bytes:
@@ -116,17 +118,22 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _rows(value: Any) -> Iterator[dict[str, Any]]:
-    plain = to_json(value)
-    if isinstance(value, Classes | Detections | Events):
-        for row in plain:
-            row |= zip(_BOX_COLUMNS, row.pop("box", ()), strict=False)
-            cells = {column: row.pop(column) for column in _ROW_COLUMNS if column in row}
-            yield cells | {"value": json.dumps(row, ensure_ascii=False) if row else None}
-    elif isinstance(plain, bool | list | dict):
-        yield {"value": json.dumps(plain, ensure_ascii=False)}
-    else:
-        yield {"value": plain}
+def _rows(value: Any, columns: Collection[str]) -> Iterator[dict[str, Any]]:
+    kind = kind_of(type(value))
+    plain = to_json(list(kind.to_rows(value)) if kind.to_rows else value)
+    has_rows = kind.columns is not None
+    for row in plain if has_rows and isinstance(plain, list) else [plain]:
+        if not (has_rows and isinstance(row, dict)):
+            yield {"value": _cell(row)}
+            continue
+        if "x1" in columns and isinstance(box := row.get("box"), list) and len(box) == 4:
+            row |= zip(_BOX_COLUMNS, row.pop("box"), strict=True)
+        cells = {column: _cell(row.pop(column)) for column in columns if column in row}
+        yield cells | {"value": _cell(row or None)}
+
+
+def _cell(plain: Any) -> Any:
+    return json.dumps(plain, ensure_ascii=False) if isinstance(plain, bool | list | dict) else plain
 
 
 def _inert(cell: Any) -> Any:

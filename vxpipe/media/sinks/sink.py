@@ -56,6 +56,7 @@ class Sink(ABC):
         self.format = format
         self.options = validate_options(format.options, endpoint.options)
         self.outputs: list[str] = []
+        self.kinds: list[type] = []
         self.number = 1
         """Among the sinks that look alike without their secrets."""
 
@@ -87,6 +88,7 @@ class Sink(ABC):
                 "give each its own; only JSON lines, CSV and messages are shared",
             )
         self.outputs.append(output)
+        self.kinds.append(value_type.kind)
 
     def check(self, sources: Sequence[Source]) -> None:  # noqa: B027
         """Raise if it cannot serve these streams."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
+from vxpipe.data.events import Events
 from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType, require_tracks
 from vxpipe.errors import Mismatch
@@ -23,6 +23,7 @@ from vxpipe.ops.analytics.followed import (
     outline_in,
     sightings,
 )
+from vxpipe.ops.analytics.totals import Totals
 from vxpipe.ops.places import Line
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from annotated_types import Gt
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
+from vxpipe.data.events import Events
 from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType
 from vxpipe.graph.op import op
@@ -25,6 +25,7 @@ from vxpipe.ops.analytics.followed import (
     outline_in,
     sightings,
 )
+from vxpipe.ops.analytics.totals import Totals
 from vxpipe.ops.analytics.tracking import MAX_AGE
 from vxpipe.ops.places import Zone
 
@@ -92,7 +93,7 @@ class CountZone:
                 dwells |= self._follow(seen, corners, events)
         inside = objects[np.array(list(dwells), np.intp)]
         if objects.track_ids is not None:
-            inside = inside._with_attribute("dwell", list(dwells.values()))
+            inside = inside.with_attribute("dwell", dwells.values())
         shown = ("inside",) if objects.track_ids is None else ("inside", "entered")
         return ZoneCounts(events, Totals(self._totals(inside), corners, shown), inside)
 

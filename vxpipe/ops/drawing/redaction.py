@@ -12,10 +12,9 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.boxes import grown, has_area
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
+from vxpipe.data.paint.canvas import BLACK, Canvas, covering
 from vxpipe.data.types import ImageType, ValueType
 from vxpipe.graph.op import op
-from vxpipe.ops.drawing.canvas import Canvas
-from vxpipe.ops.drawing.painter import BLACK, covering
 from vxpipe.ops.rules import require_8_bits
 
 _SMALLEST_BLOCK = 4

@@ -10,6 +10,7 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
+from vxpipe.data.regridding import regrid, source_grid
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
@@ -27,7 +28,6 @@ from vxpipe.ops.tasks.running import (
     run_model,
 )
 from vxpipe.ops.tensor.overflow import require_finite
-from vxpipe.ops.tensor.regridding import regrid, source_grid
 from vxpipe.ops.tensor.tunnel import tensor_to_image
 
 _ANY_SIZE: dict[str, Any] = {"size": None}

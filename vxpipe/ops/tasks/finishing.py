@@ -12,9 +12,9 @@ from vxpipe.data.detections import Detections
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.masks import Masks, Patch
 from vxpipe.data.predictions import class_ids_of
+from vxpipe.data.regridding import regrid, source_grid
 from vxpipe.graph.parameters import ClassList
 from vxpipe.ops.tasks.families.family import Candidates, Family
-from vxpipe.ops.tensor.regridding import regrid, source_grid
 
 _IOU_WITHOUT_A_DEFAULT = 0.7
 

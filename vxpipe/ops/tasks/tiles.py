@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
 
 import cv2
 import numpy as np
@@ -77,7 +76,7 @@ def merge_tiles(tiles: Detections, *, agnostic: bool, names: tuple[str, ...] | N
     saw the object whole, that row stands for it. Otherwise the pieces are joined.
     """
     (parts,) = tiles.attributes.values()
-    found = _joined(parts)
+    found = Detections.concatenate(parts)
     owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     seams = _Seams(tiles)
     is_cut = seams.cuts(found.boxes, owners)
@@ -98,7 +97,7 @@ def merge_tiles(tiles: Detections, *, agnostic: bool, names: tuple[str, ...] | N
         for row, group in enumerate(groups)
         if row == group[0]
     ]
-    merged = _joined(objects or [found])
+    merged = Detections.concatenate(objects or [found])
     return merged[np.argsort(-merged.scores, kind="stable")]
 
 
@@ -187,17 +186,3 @@ def _one_object(views: Detections, is_piece: Array) -> Detections:
         joined.polygons = corners[None]
         joined.boxes[0] = *corners.min(axis=0), *corners.max(axis=0)
     return joined
-
-
-def _joined(parts: Sequence[Detections]) -> Detections:
-    """The rows of one model's detections, one part after another."""
-    first = parts[0]
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        for name in first._columns
-        if getattr(first, name) is not None
-    }
-    if first.masks is not None:
-        patches = [patch for part in parts if part.masks for patch in part.masks._patches]
-        columns["masks"] = Masks(patches, first.masks._size)
-    return first._with(**columns)

@@ -36,7 +36,7 @@ def _literal(given: Any) -> Any:
     if isinstance(given, bool | int | float):
         return given
     if isinstance(given, Image):
-        return given._shared()
+        return given.shared()
     array = Tensor.from_numpy(given).numpy()
     is_written_out = isinstance(given, list | tuple)
     return read_only(array.astype(np.float32) if is_written_out and array.dtype == float else array)

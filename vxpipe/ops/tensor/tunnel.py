@@ -13,6 +13,7 @@ from vxpipe.data.arrays import Array, read_only
 from vxpipe.data.buffers import output_array
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
+from vxpipe.data.regridding import regrid
 from vxpipe.data.tensor import Layout, Order, PixelCoding, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
@@ -22,7 +23,6 @@ from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Placement, Sizing, place
 from vxpipe.ops.tensor.overflow import require_finite
-from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Sampler
 from vxpipe.ops.tensor.taps import Interpolation
 

@@ -12,13 +12,13 @@ from vxpipe.data.cropping import reframed
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
+from vxpipe.data.regridding import FROM_CENTRES
 from vxpipe.data.tensor import Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.regridding import FROM_CENTRES
 from vxpipe.ops.vision.checks import require_shape
 from vxpipe.ops.vision.pixels import REPLICATE, Border, Level, plane, valid_region
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from numbers import Real
 from typing import TypeAlias
 
 import cv2
@@ -12,8 +14,13 @@ from vxpipe.data import color
 from vxpipe.data.arrays import Array
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image, Rectangle
+from vxpipe.errors import Mismatch, show
 
 Color: TypeAlias = tuple[int, int, int]
+
+WHITE: Color = (255, 255, 255)
+BLACK: Color = (0, 0, 0)
+DARK: Color = (24, 24, 28)
 
 _SUBPIXEL_BITS = 4
 _FAR = 1 << 20
@@ -49,6 +56,23 @@ class Canvas:
             for region, levels in zip(self.regions(rectangle), self._levels(rgb), strict=True):
                 region[...] = levels
 
+    def outline(self, box: Rectangle, rgb: Color, thickness: int) -> None:
+        x1, y1, x2, y2 = box
+        width = min(thickness, x2 - x1, y2 - y1)
+        self.fill((x1, y1, x2, y1 + width), rgb)
+        self.fill((x1, y2 - width, x2, y2), rgb)
+        self.fill((x1, y1, x1 + width, y2), rgb)
+        self.fill((x2 - width, y1, x2, y2), rgb)
+
+    def tint(self, corners: Array, rgb: Color, opacity: int) -> None:
+        x1, y1, x2, y2 = covering([*corners.min(axis=0), *corners.max(axis=0)], self.size)
+        left, top = even(x1), even(y1)
+        if x1 < x2 and y1 < y2:
+            coverage = np.zeros((y2 - top, x2 - left), np.uint8)
+            vertices = (corners - (left, top)).clip(-_FAR, _FAR).astype(np.int32)
+            cv2.fillPoly(coverage, [vertices], (opacity,))
+            self.blend(coverage, left, top, rgb)
+
     def blend(self, coverage: Array, left: int, top: int, ink: Color | Array) -> None:
         """Paint a colour, or RGB pixels of the mask's size, through an 8-bit mask.
 
@@ -56,11 +80,11 @@ class Canvas:
         """
         height, width = coverage.shape
         inks: list[Array] | list[tuple[int, ...]]
-        if isinstance(ink, tuple):
-            inks = self._levels(ink)
-        else:
+        if isinstance(ink, np.ndarray) and ink.ndim == 3:
             rgb, tags = FORMATS["rgb"], self._image._tags
             inks = color.convert([ink], rgb, tags, self._layout, tags)
+        else:
+            inks = self._levels(ink)
         regions = self.regions((left, top, left + width, top + height))
         for region, (_, step), paint in zip(regions, self._planes(), inks, strict=True):
             if region.size:
@@ -72,8 +96,10 @@ class Canvas:
                 region[...] = cv2.blendLinear(solid, region, alpha, 1 - alpha)
 
     def path(self, points: Array, rgb: Color, width: int, *, closed: bool = False) -> None:
+        """One of `(N, 2)` points, or several of `(paths, N, 2)`."""
+        paths = points if points.ndim == 3 else points[None]
         for (plane, step), levels in zip(self._planes(), self._levels(rgb), strict=True):
-            thickness, vertices = max(1, round(width / step[0])), [_fixed(points, step)]
+            thickness, vertices = max(1, round(width / step[0])), list(_fixed(paths, step))
             cv2.polylines(plane, vertices, closed, levels, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def discs(self, centres: Array, radius: float, rgb: Color) -> None:
@@ -86,8 +112,26 @@ class Canvas:
         for index, plane in enumerate(self._image.planes):
             yield plane, self._layout.plane_step(index)
 
-    def _levels(self, rgb: Color) -> list[tuple[int, ...]]:
-        return color.plane_levels(self._layout, self._image._tags, rgb)
+    def _levels(self, rgb: Color | Array) -> list[tuple[int, ...]]:
+        return _levels(self._layout.name, self._image._tags, tuple(rgb))
+
+
+@lru_cache(1024)
+def _levels(format: str, tags: color.Tags, rgb: Color) -> list[tuple[int, ...]]:
+    if len(rgb) != 3 or not all(isinstance(one, Real) and 0 <= float(one) <= 255 for one in rgb):
+        raise Mismatch("red, green and blue, from 0 to 255", show(rgb), about="color")
+    return color.plane_levels(FORMATS[format], tags, rgb)
+
+
+def even(number: int) -> int:
+    """Rounded down, so that it falls between chroma samples."""
+    return number & ~1
+
+
+def covering(box: Sequence[float] | Array, size: tuple[int, int]) -> Rectangle:
+    """The pixels of an image of `size` that a finite box touches."""
+    x1, y1, x2, y2 = (min(max(edge, 0), side) for edge, side in zip(box, size * 2, strict=True))
+    return int(x1 + 0.01), int(y1 + 0.01), int(x2 + 0.99), int(y2 + 0.99)
 
 
 def _fixed(points: Array, step: tuple[int, int]) -> Array:

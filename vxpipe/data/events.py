@@ -1,0 +1,23 @@
+"""Things that happened on one frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from vxpipe.data.kinds import USUAL_COLUMNS, kind
+from vxpipe.errors import Mismatch, show
+
+
+@kind(held=False, columns=USUAL_COLUMNS)
+class Events(list[dict[str, Any]]):
+    """What happened on this frame, as a dict for each event. They are never carried over."""
+
+    def __init__(self, events: Iterable[dict[str, Any]] = ()) -> None:
+        super().__init__(events)
+        if not all(isinstance(event, Mapping) for event in self):
+            raise Mismatch("a dict for each event", show(self), "write vx.Events([{...}])")
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls()

@@ -1,0 +1,39 @@
+"""The running totals of a count, and how its line or zone is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from vxpipe.data.arrays import Array
+from vxpipe.data.kinds import kind
+
+if TYPE_CHECKING:
+    from vxpipe.data.paint.painter import Painter
+
+_ACCENT = (0, 229, 255)
+_ZONE_OPACITY = 0.196
+
+
+@kind(layer=-1)
+class Totals(dict[str, Any]):
+    """Counts since the stream began, which also know where they were taken."""
+
+    def __init__(
+        self, counts: Mapping[str, Any], outline: Array | None, shown: tuple[str, ...]
+    ) -> None:
+        """`outline` is a line's ends or a zone's corners, and `shown` the keys to draw."""
+        super().__init__(counts)
+        self._outline, self._shown = outline, shown
+
+    def draw(self, painter: Painter) -> None:
+        points, text = self._outline, " | ".join(f"{key} {self[key]}" for key in self._shown)
+        if points is None:
+            painter.note(text)
+        elif len(points) == 2:
+            dx, dy = points[1] - points[0]
+            painter.line(points, _ACCENT)
+            painter.arrow(points.mean(axis=0), (-dy, dx), _ACCENT, text)
+        else:
+            painter.polygon(points, _ACCENT, fill=_ZONE_OPACITY)
+            painter.label(text, points[points.sum(axis=1).argmin()])
