@@ -40,6 +40,11 @@ class PixelFormat:
         (x1, y1, x2, y2), (across, down) = rectangle, self.plane_step(plane)
         return slice(y1 // down, -(-y2 // down)), slice(x1 // across, -(-x2 // across))
 
+    def whole_samples(self, rectangle: Sequence[int]) -> tuple[int, int, int, int]:
+        """The least rectangle around this one that can be a view."""
+        (x1, y1, x2, y2), (across, down) = rectangle, self.chroma_step
+        return x1 - x1 % across, y1 - y1 % down, x2 + (x2 % 2 if self.is_packed else 0), y2
+
     def chroma_size(self, size: tuple[int, int]) -> tuple[int, int]:
         across, down = self.chroma_step
         return -(-size[0] // across), -(-size[1] // down)

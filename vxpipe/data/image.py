@@ -178,14 +178,24 @@ class Image(Mappable):
 
     def roi(self, region: Sequence[int] | Array) -> Image:
         """The part x1, y1, x2, y2 as an image that shares this one's memory, both ways."""
-        from vxpipe.data.cropping import cut  # which needs this class
-
-        part = cut(self, self._rectangle(region, MapError))
-        if part.format != self.format:
+        rectangle, layout = self._rectangle(region, MapError), FORMATS[self.format]
+        if layout.whole_samples(rectangle) != rectangle:
             raise MapError(
                 f"a view of {self.format} must lie on whole chroma samples, got {region}"
             )
-        return part
+        planes = [plane[layout.plane_patch(i, rectangle)] for i, plane in enumerate(self._planes)]
+        return self.reframed(planes, self.format, self.geometry.cropped(rectangle))
+
+    def reframed(self, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:
+        """This image as cropped, flipped, padded or stretched. Its valid region moves along."""
+        valid = None
+        if self._valid is not None:
+            moved, size = np.linalg.solve(geometry.matrix, self.geometry.matrix), geometry.size
+            corners = (np.reshape(self._valid, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
+            x1, y1 = np.ceil(corners.min(axis=0)).clip(0, size).astype(int).tolist()
+            x2, y2 = np.floor(corners.max(axis=0)).clip((x1, y1), size).astype(int).tolist()
+            valid = (x1, y1, x2, y2) if self._valid[0] < self._valid[2] else (0, 0, 0, 0)
+        return Image(planes, format, *self._tags, geometry, valid)
 
     def map(
         self,

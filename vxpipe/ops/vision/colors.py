@@ -9,7 +9,6 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import reframed
 from vxpipe.data.formats import FORMATS, FULL_LEVELS, yuv_components
 from vxpipe.data.image import Image
 from vxpipe.data.types import ImageType
@@ -102,7 +101,7 @@ def channel_extract(input: Image, *, channel: _Channel = "y") -> Image:
         return derived(samples, input)
     across, down = layout.chroma_step
     size = samples.shape[1], samples.shape[0]
-    return reframed(input, [samples], "u8", input.geometry.then(size, scale=(1 / across, 1 / down)))
+    return input.reframed([samples], "u8", input.geometry.then(size, scale=(1 / across, 1 / down)))
 
 
 def _combined_type(

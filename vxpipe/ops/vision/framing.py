@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.color import plane_levels
-from vxpipe.data.cropping import cut, cut_format, reframed, whole_samples
+from vxpipe.data.cropping import cut, cut_format
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image, Rectangle
 from vxpipe.data.types import ImageType
@@ -39,7 +39,7 @@ def _cropped_type(image: ImageType, *, region: Place) -> ImageType:
         return ImageType(cut_format(image.format))
     x1, y1, x2, y2 = _rectangle(region, image.size)
     format = image.format
-    if format is not None and whole_samples(format, (x1, y1, x2, y2)) != (x1, y1, x2, y2):
+    if format is not None and FORMATS[format].whole_samples((x1, y1, x2, y2)) != (x1, y1, x2, y2):
         format = "yuv4"
     return ImageType(format, (x2 - x1, y2 - y1))
 
@@ -70,9 +70,7 @@ def flip(image: Image, *, axis: Literal["horizontal", "vertical", "both"] = "hor
     offset = image.width * (x < 0), image.height * (y < 0)
     geometry = image.geometry.then(image.size, scale=(x, y), offset=offset)
     code = {"horizontal": 1, "vertical": 0, "both": -1}[axis]
-    return reframed(
-        image, [cv2.flip(plane, code) for plane in image.planes], image.format, geometry
-    )
+    return image.reframed([cv2.flip(plane, code) for plane in image.planes], image.format, geometry)
 
 
 def _rotated_type(image: ImageType, *, degrees: int) -> ImageType:
@@ -90,7 +88,7 @@ def rotate(image: Image, *, degrees: Literal[90, 180, 270, -90] = 90) -> Image:
         270: (cv2.ROTATE_90_COUNTERCLOCKWISE, (height, width), [[0, -1, width], [1, 0, 0]]),
     }[degrees % 360]
     planes = [cv2.rotate(plane, code) for plane in image.planes]
-    return reframed(image, planes, image.format, image.geometry.warped(size, [*back, [0, 0, 1]]))
+    return image.reframed(planes, image.format, image.geometry.warped(size, [*back, [0, 0, 1]]))
 
 
 def _padded_type(
@@ -128,7 +126,7 @@ def pad(
         padded[:y] = padded[y + height :] = padded[:, :x] = padded[:, x + width :] = levels[index]
         padded[y : y + height, x : x + width] = plane
     image = Image(image.planes, image.format, *image._tags, image._geometry, image.valid_region)
-    return reframed(image, planes, image.format, image.geometry.then(size, offset=(left, top)))
+    return image.reframed(planes, image.format, image.geometry.then(size, offset=(left, top)))
 
 
 def _resized_type(
@@ -165,7 +163,7 @@ def resize(
         cv2.resize(plane, shape[1::-1], interpolation=OPENCV_FILTERS[interpolation])
         for plane, shape in zip(image.planes, shapes, strict=True)
     ]
-    return reframed(image, planes, image.format, image.geometry.resized(size))
+    return image.reframed(planes, image.format, image.geometry.resized(size))
 
 
 def _aligned_format(image: ImageType, lengths: Sequence[int]) -> str | None:

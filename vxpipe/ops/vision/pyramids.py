@@ -11,7 +11,6 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import reframed
 from vxpipe.data.image import Image
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.types import ImageType, PyramidType, ValueType
@@ -41,14 +40,14 @@ def _shrunk(image: Image, size: tuple[int, int], taps: int, border: Border, valu
     pixels = plane(image).take(rows, axis=0)
     if size == _level_size(image.size, 1):
         return _every_other(image, pixels[:, columns[0] :: 2].copy())
-    return reframed(image, [pixels.take(columns, axis=1)], "u8", image.geometry.resized(size))
+    return image.reframed([pixels.take(columns, axis=1)], "u8", image.geometry.resized(size))
 
 
 def _every_other(image: Image, pixels: Array) -> Image:
     """`pixels` come from the odd places of an even side, and the even places of an odd one."""
     x, y = (0.25 if side % 2 else -0.25 for side in image.size)
     geometry = image.geometry.then(_level_size(image.size, 1), scale=(0.5, 0.5), offset=(x, y))
-    return reframed(image, [pixels], "u8", geometry)
+    return image.reframed([pixels], "u8", geometry)
 
 
 def _halved(image: Image, taps: int, border: Border, value: int) -> Image:

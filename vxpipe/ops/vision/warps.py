@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import reframed
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
@@ -66,7 +65,7 @@ def scale_image(
             index = np.flatnonzero(shares)
             share = shares[index].reshape(-1, *[1] * (pixels.ndim - 1))
             lines[index] = lines[index] + (border_value - lines[index].astype(float)) * share
-    scaled = reframed(image, [pixels], image.format, image.geometry.resized(size))
+    scaled = image.reframed([pixels], image.format, image.geometry.resized(size))
     lost = [int(np.count_nonzero(shares)) // 2 for shares in rims]
     if border == "undefined" and any(lost):
         scaled._valid = valid_region(scaled, lost=(lost[0], lost[1]))
