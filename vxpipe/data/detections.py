@@ -54,7 +54,7 @@ class Detections(Predictions):
         source_size: The frame's width and height, if they are known.
     """
 
-    _columns = (*Predictions._columns, "boxes", "track_ids", "keypoints", "polygons", "_origins")
+    _columns = ("scores", "class_ids", "boxes", "track_ids", "keypoints", "polygons", "_origins")
 
     _origins: Array | None = None
     """On the frame where a track is confirmed, the box where it was first seen; else NaN."""

@@ -43,7 +43,9 @@ class Image(Mappable):
         self._format = format
         self._tags = (color_space, color_range)
         self._geometry = geometry
+        """None for a source frame, and for a picture that may yet inherit one."""
         self._valid = valid_region
+        """None if all of it is valid."""
 
     @classmethod
     def from_numpy(
@@ -142,7 +144,7 @@ class Image(Mappable):
                 f"{self.format}, which has {len(self._planes)}",
                 "use .numpy('rgb') for pixels, or .planes for the planes as they are",
             )
-        planes = self.convert(format or self.format)._planes
+        planes = self.convert(format or self.format).planes
         if len(planes) == 1:
             return planes[0]
         if format != "yuv4" and (self.width % 2 or self.height % 2):
@@ -189,12 +191,12 @@ class Image(Mappable):
     def reframed(self, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:
         """This image as cropped, flipped, padded or stretched. Its valid region moves along."""
         valid = None
-        if self._valid is not None:
+        if (region := self._valid) is not None:
             moved, size = np.linalg.solve(geometry.matrix, self.geometry.matrix), geometry.size
-            corners = (np.reshape(self._valid, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
+            corners = (np.reshape(region, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
             x1, y1 = np.ceil(corners.min(axis=0)).clip(0, size).astype(int).tolist()
             x2, y2 = np.floor(corners.max(axis=0)).clip((x1, y1), size).astype(int).tolist()
-            valid = (x1, y1, x2, y2) if self._valid[0] < self._valid[2] else (0, 0, 0, 0)
+            valid = (x1, y1, x2, y2) if region[0] < region[2] else (0, 0, 0, 0)
         return Image(planes, format, *self._tags, geometry, valid)
 
     def map(
@@ -226,6 +228,7 @@ class Image(Mappable):
         return x1, y1, x2, y2
 
     def _holding(self, planes: Sequence[Array]) -> Image:
+        """The same in all but its pixels."""
         return Image(planes, self._format, *self._tags, self._geometry, self._valid)
 
     def shared(self) -> Image:
@@ -236,8 +239,8 @@ class Image(Mappable):
             self._refuse_while_written()
         twin = object.__new__(Image)  # every step of every frame comes through here
         twin._planes = tuple(map(for_kernels, self._planes))
-        twin._format, twin._tags = self._format, self._tags
-        twin._geometry, twin._valid, twin._conversions = self._geometry, self._valid, {}
+        twin._format, twin._tags, twin._conversions = self._format, self._tags, {}
+        twin._geometry, twin._valid = self._geometry, self._valid
         return twin
 
     def owned(self) -> Image:

@@ -192,10 +192,11 @@ class Tensor(Mappable):
         return self._holding(self._resident or for_kernels(self._array))
 
     def _holding(self, array: Array | Resident) -> Self:
+        """The same in all but its numbers."""
         if not isinstance(array, np.ndarray):
             twin = self._holding(np.empty(0))
             twin._resident = array
-            del twin._array
+            del vars(twin)["_array"]  # so that it is fetched when it is read
             return twin
         twin = type(self)(
             array,

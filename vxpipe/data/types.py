@@ -127,8 +127,7 @@ def type_of_kind(kind: type) -> ValueType:
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
-        shape = value._planes[0].shape
-        return _image_type(value._format, shape[0], shape[1])
+        return _image_type(value.format, value.size)
     if isinstance(value, Tensor):
         found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
         return found if type(value) is Tensor else found._of(type(value))
@@ -140,13 +139,13 @@ def type_of(value: object) -> ValueType:
 def interned(given: ValueType) -> ValueType:
     """The very object that `type_of` gives for such a value, if that is known."""
     if type(given) is ImageType and given.format and given.size and all(given.size):
-        return _image_type(given.format, given.size[1], given.size[0])
+        return _image_type(given.format, tuple(given.size))
     return given
 
 
 @lru_cache(256)
-def _image_type(format: str, height: int, width: int) -> ImageType:
-    return ImageType(format, (width, height))
+def _image_type(format: str, size: tuple[int, int]) -> ImageType:
+    return ImageType(format, size)
 
 
 @cache
