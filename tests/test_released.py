@@ -6,6 +6,7 @@
 import dataclasses
 import inspect
 import shutil
+from inspect import get_annotations
 from pathlib import Path
 
 import numpy as np
@@ -61,10 +62,10 @@ def python_names():
             fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
             yield from (f"{name}.{field.name}" for field in fields if field.name[0] != "_")
             ours = [base for base in thing.__mro__ if base.__module__.startswith("vxpipe")]
-            for member in {key for base in ours for key in vars(base)}:
+            for member in {key for base in ours for key in vars(base) | get_annotations(base)}:
                 if member[0] != "_" or member == "__call__":
                     yield f"{name}.{member}"
-                    if inspect.isroutine(getattr(thing, member)):
+                    if inspect.isroutine(getattr(thing, member, None)):
                         functions[f"{name}.{member}"] = getattr(thing, member)
         for key, function in functions.items():
             yield from signature(key, function)

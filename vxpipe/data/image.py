@@ -26,6 +26,9 @@ class Image(Mappable):
     Make one with `from_numpy` or `from_dlpack`; both share memory with what they are given.
     """
 
+    format: str
+    size: tuple[int, int]
+    """Width, then height."""
     _conversions: dict[tuple[str, str, str], Image] | None = None
 
     def __init__(
@@ -40,7 +43,9 @@ class Image(Mappable):
         if not isinstance(planes, (list, tuple)):
             raise Mismatch("checked planes", type(planes).__name__, "use vx.Image.from_numpy")
         self._planes: tuple[Array, ...] = tuple(planes)
-        self._format = format
+        self.format = format
+        shape = planes[0].shape
+        self.size = shape[1], shape[0]
         self._tags = (color_space, color_range)
         self._geometry = geometry
         """None for a source frame, and for a picture that may yet inherit one."""
@@ -99,10 +104,6 @@ class Image(Mappable):
         return list(self._planes)
 
     @property
-    def format(self) -> str:
-        return self._format
-
-    @property
     def color_space(self) -> ColorSpace:
         return self._tags[0]
 
@@ -112,17 +113,11 @@ class Image(Mappable):
 
     @property
     def width(self) -> int:
-        return int(self._planes[0].shape[1])
+        return self.size[0]
 
     @property
     def height(self) -> int:
-        return int(self._planes[0].shape[0])
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width, then height."""
-        shape = self._planes[0].shape
-        return shape[1], shape[0]
+        return self.size[1]
 
     @property
     def geometry(self) -> Geometry:
@@ -229,7 +224,7 @@ class Image(Mappable):
 
     def _holding(self, planes: Sequence[Array]) -> Image:
         """The same in all but its pixels."""
-        return Image(planes, self._format, *self._tags, self._geometry, self._valid)
+        return Image(planes, self.format, *self._tags, self._geometry, self._valid)
 
     def shared(self) -> Image:
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
@@ -239,7 +234,8 @@ class Image(Mappable):
             self._refuse_while_written()
         twin = object.__new__(Image)  # every step of every frame comes through here
         twin._planes = tuple(map(for_kernels, self._planes))
-        twin._format, twin._tags, twin._conversions = self._format, self._tags, {}
+        twin.format, twin.size, twin._tags = self.format, self.size, self._tags
+        twin._conversions = {}
         twin._geometry, twin._valid = self._geometry, self._valid
         return twin
 
@@ -255,7 +251,7 @@ class Image(Mappable):
             if isinstance(given, Image) and (geometry := given._geometry) is not None:
                 if self.size != given.size:
                     break
-                return Image(self._planes, self._format, *self._tags, geometry, self._valid)
+                return Image(self._planes, self.format, *self._tags, geometry, self._valid)
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

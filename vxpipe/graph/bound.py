@@ -113,7 +113,7 @@ class BoundOp:
         else:
             result = self.op.kernel(*arguments, **self.params)
         if self._is_simple and type(result) is Image and type_of(result) is expected[0]:
-            return [inheriting(result, inputs)]
+            return [result.inheriting(inputs)]
         return self._checked(result, expected, inputs)
 
     def run_batch(self, calls: Sequence[Sequence[Any]]) -> list[list[Any]]:
