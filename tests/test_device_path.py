@@ -84,7 +84,7 @@ def test_one_model_takes_every_format_and_size(
         assert errors.mean() <= 0.5
         assert errors.max() <= 4
         np.testing.assert_array_equal(made.geometry.matrix, expected.geometry.matrix)
-        assert (made.layout, made._coding) == (expected.layout, expected._coding)
+        assert (made.layout, made.coding) == (expected.layout, expected.coding)
     assert len(ours._engine.planner.sessions.open) == 1
 
 

@@ -20,16 +20,16 @@ _lock = threading.Lock()
 class MappedView(np.ndarray[Any, Any]):
     """The array that `map` returns. Leaving its `with` block unmaps it."""
 
-    _owner: Mappable | None = None
+    owner: Mappable | None = None
 
     def __enter__(self) -> Array:
-        if self._owner is None:
+        if self.owner is None:
             raise MapError("this view is not mapped", "call .map() again")
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._owner is not None:
-            self._owner.unmap(self)
+        if self.owner is not None:
+            self.owner.unmap(self)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         # What is computed from a view is an ordinary array.
@@ -57,7 +57,7 @@ class Mappable:
                     "pass the array that .map() returned, once",
                 )
             self._leases = tuple(other for other in self._leases if other is not lease)
-        lease.view._owner = None
+        lease.view.owner = None
         lease.view.setflags(write=False)
 
     def _map(self, region: Array, access: Access) -> MappedView:
@@ -79,7 +79,7 @@ class Mappable:
                         "unmap that one first, or map patches that do not overlap",
                     )
             self._leases = (*self._leases, _Lease(view, access))
-        view._owner = self
+        view.owner = self
         return view
 
     def _refuse_while_written(self) -> None:

@@ -46,7 +46,7 @@ class Buffers:
     def withdraw() -> None:
         _offer.current = None
 
-    def _lend(self, number: int, size: int) -> Array:
+    def lend(self, number: int, size: int) -> Array:
         block, loan = self._own.blocks.get(number, (None, None))
         if block is None or (loan and loan() is not None) or not size <= len(block) <= 8 * size:
             block = np.empty(size, np.uint8)
@@ -61,6 +61,6 @@ def output_array(shape: Sequence[int], dtype: DTypeLike) -> Array:
     if (offer := _offer.current) and (number := next(offer[1], None)) is not None:
         count = math.prod(shape)
         if count >= _SMALL:
-            lent = offer[0]._lend(number, count * np.dtype(dtype).itemsize)
+            lent = offer[0].lend(number, count * np.dtype(dtype).itemsize)
             return lent.view(dtype).reshape(shape)
     return np.empty(shape, dtype)

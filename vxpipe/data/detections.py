@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from vxpipe.data.paint.canvas import Color
     from vxpipe.data.paint.painter import Painter
 
-_UNKNOWN = {"track_ids": -1, "_origins": np.nan}
+_UNKNOWN = {"track_ids": -1, "first_boxes": np.nan}
 """For the columns in which a row can lack a value, what it has then."""
 _VISIBLE = 0.5
 _COCO_KEYPOINTS = 17
@@ -54,9 +54,9 @@ class Detections(Predictions):
         source_size: The frame's width and height, if they are known.
     """
 
-    _columns = ("scores", "class_ids", "boxes", "track_ids", "keypoints", "polygons", "_origins")
+    _columns = ("scores", "class_ids", "boxes", "track_ids", "keypoints", "polygons", "first_boxes")
 
-    _origins: Array | None = None
+    first_boxes: Array | None = None
     """On the frame where a track is confirmed, the box where it was first seen; else NaN."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Detections(Predictions):
         self.track_ids: Array | None = optional("track_ids", track_ids, np.int64)
         self.keypoints: Array | None = optional("keypoints", keypoints, np.float32, None, 3)
         self.polygons: Array | None = optional("polygons", polygons, np.float32, None, 2)
-        self.masks = None if masks is None else Masks._of(masks)
+        self.masks = None if masks is None else Masks.of(masks)
         self.attributes = {name: list(values) for name, values in (attributes or {}).items()}
         for name, values in (("masks", self.masks), *self.attributes.items()):
             if values is not None and len(values) != rows:
@@ -117,14 +117,14 @@ class Detections(Predictions):
             name: [v for part in filled for v in part.attributes.get(name, [None] * len(part))]
             for name in dict.fromkeys(name for part in filled for name in part.attributes)
         }
-        return filled[0]._with(**changes)
+        return filled[0].replaced(**changes)
 
     def with_attribute(self, name: str, values: Iterable[Any]) -> Self:
         """The same rows, sharing their memory, with a value for each under `attributes[name]`."""
         listed = list(values)
         if len(listed) != len(self):
             raise Mismatch(f"one for each of {len(self)} boxes", len(listed), about=name)
-        return self._with(attributes=self.attributes | {name: listed})
+        return self.replaced(attributes=self.attributes | {name: listed})
 
     def copy(self) -> Self:
         copied = super().copy()
@@ -140,7 +140,7 @@ class Detections(Predictions):
         for given in inputs if self.source_size is None else ():
             known = given.geometry if isinstance(given, Image | Tensor) else given
             if (size := getattr(known, "source_size", None)) is not None:
-                return self._with(source_size=size)
+                return self.replaced(source_size=size)
         return self
 
     def draw(self, painter: Painter) -> None:
@@ -166,7 +166,7 @@ class Detections(Predictions):
         if self.polygons is not None:
             columns["polygon"] = _rounded(self.polygons)
         if self.masks is not None:
-            columns["mask"] = self.masks._run_lengths()
+            columns["mask"] = self.masks.run_lengths()
         if self.attributes:
             columns["attributes"] = [_attributes_json(row) for row in _attribute_rows(self)]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -179,7 +179,7 @@ class Detections(Predictions):
         }
         return selected
 
-    def _with(self, **changes: Any) -> Self:
+    def replaced(self, **changes: Any) -> Self:
         """The same rows with some fields replaced. The others share their memory."""
         changed = copy.copy(self)
         vars(changed).update(changes)
@@ -245,7 +245,7 @@ def _draw(objects: Detections, painter: Painter, *, by_track: bool) -> None:
     best_last = range(len(shown))[::-1]
     if shown.masks is not None:
         for row in best_last:
-            patch = shown.masks._patches[row]
+            patch = shown.masks.patches[row]
             painter.mask(patch.bitmap, colors[row], (patch.left, patch.top))
     if shown.polygons is None:
         painter.boxes(shown.boxes, colors, labels if painter.labels else ())

@@ -27,7 +27,7 @@ class Geometry:
     source_size: tuple[int, int]
     _crop: tuple[float, ...] | None = field(default=None, repr=False)
     """The box of the source that the picture was cut down to."""
-    _table: _Table | None = field(default=None, repr=False)
+    table: _Table | None = field(default=None, repr=False)
     """After a remap, `matrix` leads only as far as this table's grid."""
 
     def __post_init__(self) -> None:
@@ -54,9 +54,9 @@ class Geometry:
         """The geometry of a `size` picture whose points the 3x3 `back` maps to this one's."""
         return replace(self, matrix=self.matrix @ back, size=size)
 
-    def _remapped(self, table: Array) -> Geometry:
+    def remapped(self, table: Array) -> Geometry:
         size = table.shape[1], table.shape[0]
-        return replace(self, matrix=np.eye(3), size=size, _table=_Table(table, self))
+        return replace(self, matrix=np.eye(3), size=size, table=_Table(table, self))
 
     def resized(self, size: tuple[int, int]) -> Geometry:
         """The geometry of this picture stretched to `size`."""
@@ -65,7 +65,7 @@ class Geometry:
     def cropped(self, box: Sequence[int]) -> Geometry:
         """The geometry of the part x1, y1, x2, y2 of this picture. Results are clipped to it."""
         x1, y1, x2, y2 = box
-        crop = tuple(self._boxes_in_bounds(box)[0].tolist())
+        crop = tuple(self.boxes_in_bounds(box)[0].tolist())
         return replace(self.then((x2 - x1, y2 - y1), offset=(-x1, -y1)), _crop=crop)
 
     @property
@@ -76,12 +76,12 @@ class Geometry:
     def to_source(self, points: ArrayLike) -> Array:
         """Map `(..., 2)` points, x first, to source pixels."""
         mapped = _project(self.matrix, points)
-        return mapped if self._table is None else self._table.to_source(mapped)
+        return mapped if self.table is None else self.table.to_source(mapped)
 
     def from_source(self, points: ArrayLike) -> Array:
         """Map `(..., 2)` points from source pixels to this grid."""
-        if self._table is not None:
-            points = self._table.from_source(points)
+        if self.table is not None:
+            points = self.table.from_source(points)
         return _project(np.linalg.inv(self.matrix), points)
 
     def boxes_to_source(self, boxes: ArrayLike) -> Array:
@@ -92,14 +92,14 @@ class Geometry:
         """Map `(N, 4)` source boxes to the boxes that enclose them on this grid."""
         return enclosing(self.from_source(self._outline(boxes)))
 
-    def _boxes_in_bounds(self, boxes: ArrayLike) -> Array:
+    def boxes_in_bounds(self, boxes: ArrayLike) -> Array:
         """As `boxes_to_source`, clipped to `bounds`."""
         bounds = self.bounds
         return self.boxes_to_source(boxes).clip(bounds[[0, 1, 0, 1]], bounds[[2, 3, 2, 3]])
 
     def _outline(self, boxes: ArrayLike) -> Array:
         corners = corner_points(np.asarray(boxes).reshape(-1, 4))
-        if self._table is None:
+        if self.table is None:
             return corners
         # A table bends straight sides.
         sides = np.linspace(corners, np.roll(corners, 1, axis=1), 8, endpoint=False, axis=1)

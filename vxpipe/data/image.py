@@ -46,10 +46,10 @@ class Image(Mappable):
         self.format = format
         shape = planes[0].shape
         self.size = shape[1], shape[0]
-        self._tags = (color_space, color_range)
-        self._geometry = geometry
+        self.tags = (color_space, color_range)
+        self.own_geometry = geometry
         """None for a source frame, and for a picture that may yet inherit one."""
-        self._valid = valid_region
+        self.own_region = valid_region
         """None if all of it is valid."""
 
     @classmethod
@@ -83,7 +83,7 @@ class Image(Mappable):
         if geometry is not None and geometry.size != image.size:
             raise Mismatch(f"a geometry of size {image.size}", geometry.size)
         if valid_region is not None:
-            image._valid = image._rectangle(valid_region, Error)
+            image.own_region = image._rectangle(valid_region, Error)
         return image
 
     @classmethod
@@ -105,11 +105,11 @@ class Image(Mappable):
 
     @property
     def color_space(self) -> ColorSpace:
-        return self._tags[0]
+        return self.tags[0]
 
     @property
     def color_range(self) -> ColorRange:
-        return self._tags[1]
+        return self.tags[1]
 
     @property
     def width(self) -> int:
@@ -121,12 +121,12 @@ class Image(Mappable):
 
     @property
     def geometry(self) -> Geometry:
-        return self._geometry or Geometry.identity(self.size)
+        return self.own_geometry or Geometry.identity(self.size)
 
     @property
     def valid_region(self) -> Rectangle:
         """x1, y1, x2, y2 of the pixels that owe nothing to an undefined border."""
-        return self._valid or (0, 0, *self.size)
+        return self.own_region or (0, 0, *self.size)
 
     def numpy(self, format: str | None = None) -> Array:
         """The pixels as one array: this image's own memory, unless `format` asks for a conversion.
@@ -156,22 +156,22 @@ class Image(Mappable):
         """This picture in another 8-bit format; the image itself if nothing would change."""
         target = pixel_format(format)
         tags = (color_space or self.color_space, color_range or self.color_range)
-        if format == self.format and (tags == self._tags or target.model != "yuv"):
+        if format == self.format and (tags == self.tags or target.model != "yuv"):
             return self
         if self._conversions and (known := self._conversions.get((format, *tags))):
             return known
         from vxpipe.data import color  # imports OpenCV
 
         _check_tags(*tags)
-        planes = color.convert(self._planes, FORMATS[self.format], self._tags, target, tags)
-        converted = Image(planes, format, *tags, self._geometry, self._valid)
+        planes = color.convert(self._planes, FORMATS[self.format], self.tags, target, tags)
+        converted = Image(planes, format, *tags, self.own_geometry, self.own_region)
         if self._conversions is not None:
             converted = self._conversions[format, *tags] = converted.shared()
         return converted
 
     def copy(self) -> Image:
         """A writable image with memory of its own."""
-        return self._holding([plane.copy() for plane in self._planes])
+        return self.holding([plane.copy() for plane in self._planes])
 
     def roi(self, region: Sequence[int] | Array) -> Image:
         """The part x1, y1, x2, y2 as an image that shares this one's memory, both ways."""
@@ -186,13 +186,13 @@ class Image(Mappable):
     def reframed(self, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:
         """This image as cropped, flipped, padded or stretched. Its valid region moves along."""
         valid = None
-        if (region := self._valid) is not None:
+        if (region := self.own_region) is not None:
             moved, size = np.linalg.solve(geometry.matrix, self.geometry.matrix), geometry.size
             corners = (np.reshape(region, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
             x1, y1 = np.ceil(corners.min(axis=0)).clip(0, size).astype(int).tolist()
             x2, y2 = np.floor(corners.max(axis=0)).clip((x1, y1), size).astype(int).tolist()
             valid = (x1, y1, x2, y2) if region[0] < region[2] else (0, 0, 0, 0)
-        return Image(planes, format, *self._tags, geometry, valid)
+        return Image(planes, format, *self.tags, geometry, valid)
 
     def map(
         self,
@@ -222,9 +222,9 @@ class Image(Mappable):
             )
         return x1, y1, x2, y2
 
-    def _holding(self, planes: Sequence[Array]) -> Image:
+    def holding(self, planes: Sequence[Array]) -> Image:
         """The same in all but its pixels."""
-        return Image(planes, self.format, *self._tags, self._geometry, self._valid)
+        return Image(planes, self.format, *self.tags, self.own_geometry, self.own_region)
 
     def shared(self) -> Image:
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
@@ -234,9 +234,9 @@ class Image(Mappable):
             self._refuse_while_written()
         twin = object.__new__(Image)  # every step of every frame comes through here
         twin._planes = tuple(map(for_kernels, self._planes))
-        twin.format, twin.size, twin._tags = self.format, self.size, self._tags
+        twin.format, twin.size, twin.tags = self.format, self.size, self.tags
         twin._conversions = {}
-        twin._geometry, twin._valid = self._geometry, self._valid
+        twin.own_geometry, twin.own_region = self.own_geometry, self.own_region
         return twin
 
     def owned(self) -> Image:
@@ -247,11 +247,11 @@ class Image(Mappable):
 
     def inheriting(self, inputs: Sequence[Any]) -> Image:
         """With the geometry of the first input that has one, if it has none and the sizes agree."""
-        for given in inputs if self._geometry is None else ():
-            if isinstance(given, Image) and (geometry := given._geometry) is not None:
+        for given in inputs if self.own_geometry is None else ():
+            if isinstance(given, Image) and (geometry := given.own_geometry) is not None:
                 if self.size != given.size:
                     break
-                return Image(self._planes, self.format, *self._tags, geometry, self._valid)
+                return Image(self._planes, self.format, *self.tags, geometry, self.own_region)
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -264,7 +264,7 @@ class Image(Mappable):
         return self._planes[0].__dlpack_device__()
 
     def __repr__(self) -> str:
-        tags = f" {' '.join(self._tags)}" if FORMATS[self.format].model == "yuv" else ""
+        tags = f" {' '.join(self.tags)}" if FORMATS[self.format].model == "yuv" else ""
         return f"<Image {self.format} {self.width}x{self.height}{tags}>"
 
 

@@ -51,11 +51,11 @@ class Masks:
     """Reads as a boolean `(N, height, width)` array. A row is made when it is asked for."""
 
     def __init__(self, patches: Sequence[Patch], size: tuple[int, int]) -> None:
-        self._patches = tuple(patches)
-        self._size = size
+        self.patches = tuple(patches)
+        self.frame_size = size
 
     @classmethod
-    def _of(cls, given: Masks | ArrayLike) -> Masks:
+    def of(cls, given: Masks | ArrayLike) -> Masks:
         if isinstance(given, Masks):
             return given
         dense = np.asarray(given)
@@ -66,28 +66,28 @@ class Masks:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Masks]) -> Masks:
-        return cls([patch for part in parts for patch in part._patches], parts[0]._size)
+        return cls([patch for part in parts for patch in part.patches], parts[0].frame_size)
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return len(self), self._size[1], self._size[0]
+        return len(self), self.frame_size[1], self.frame_size[0]
 
     @property
     def areas(self) -> Array:
         """The number of pixels in each."""
-        return np.array([np.count_nonzero(patch.bitmap) for patch in self._patches], np.int64)
+        return np.array([np.count_nonzero(patch.bitmap) for patch in self.patches], np.int64)
 
     def __len__(self) -> int:
-        return len(self._patches)
+        return len(self.patches)
 
     def __getitem__(self, rows: int | slice | ArrayLike) -> Any:
         """One mask as an array of the frame's size, or a selection as masks."""
         selected = np.arange(len(self))[rows]  # type: ignore[index]
         if selected.ndim:
-            return Masks([self._patches[row] for row in selected], self._size)
-        x1, y1, x2, y2 = self._patches[selected].box
+            return Masks([self.patches[row] for row in selected], self.frame_size)
+        x1, y1, x2, y2 = self.patches[selected].box
         mask = np.zeros(self.shape[1:], bool)
-        mask[y1:y2, x1:x2] = self._patches[selected].bitmap
+        mask[y1:y2, x1:x2] = self.patches[selected].bitmap
         return mask
 
     def __iter__(self) -> Iterator[Array]:
@@ -99,12 +99,12 @@ class Masks:
     def __repr__(self) -> str:
         return f"<Masks {list(self.shape)}>"
 
-    def _run_lengths(self) -> list[dict[str, Any]]:
+    def run_lengths(self) -> list[dict[str, Any]]:
         """Each mask in COCO's compressed run-length form."""
-        width, height = self._size
+        width, height = self.frame_size
         return [
             {"size": [height, width], "counts": _compressed(_runs(patch, width, height))}
-            for patch in self._patches
+            for patch in self.patches
         ]
 
 

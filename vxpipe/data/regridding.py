@@ -36,7 +36,7 @@ def regrid(
         outside: The value for what `grid` does not cover. By default the nearest that it has.
     """
     flag = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
-    if grid._table is not target._table:
+    if grid.table is not target.table:
         return _through_table(values, grid, target, outside, flag)
     # Only the part that shows the source is sampled, so that padding cannot bleed into the edges.
     shown = grid.boxes_from_source(grid.bounds)[0]

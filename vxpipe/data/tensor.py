@@ -71,8 +71,8 @@ class Tensor(Mappable):
         labels: The class names of the model that made it.
     """
 
-    _resident: Resident | None = None
-    _origin: str | None = None
+    resident: Resident | None = None
+    origin: str | None = None
     """Which output of which model it is, for messages."""
 
     def __init__(
@@ -91,8 +91,8 @@ class Tensor(Mappable):
         self.layout = layout
         self.geometry = geometry
         self.labels = labels
-        self._coding = coding
-        self._is_q78 = is_q78
+        self.coding = coding
+        self.is_q78 = is_q78
 
     @classmethod
     def from_numpy(
@@ -126,18 +126,18 @@ class Tensor(Mappable):
 
     @cached_property
     def _array(self) -> Array:
-        assert self._resident is not None
-        return self._resident.fetch()
+        assert self.resident is not None
+        return self.resident.fetch()
 
     @property
     def device(self) -> str:
         """`cpu`, or the provider that holds it on its way to another model, until it is read."""
-        return self._resident.device if self._resident and "_array" not in vars(self) else "cpu"
+        return self.resident.device if self.resident and "_array" not in vars(self) else "cpu"
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Sizes as ONNX and NumPy count them: outermost first."""
-        return (self._resident or self._array).shape
+        return (self.resident or self._array).shape
 
     @property
     def dims(self) -> tuple[int, ...]:
@@ -146,12 +146,12 @@ class Tensor(Mappable):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return (self._resident or self._array).dtype
+        return (self.resident or self._array).dtype
 
     @property
     def format(self) -> str:
         """OpenVX's name for its numbers, such as `u8`, `f32` or `q78`."""
-        return "q78" if self._is_q78 else _FORMAT_OF_DTYPE.get(self.dtype, self.dtype.name)
+        return "q78" if self.is_q78 else _FORMAT_OF_DTYPE.get(self.dtype, self.dtype.name)
 
     def numpy(self) -> Array:
         """This tensor's own memory."""
@@ -159,7 +159,7 @@ class Tensor(Mappable):
 
     def copy(self) -> Self:
         """A writable tensor with memory of its own."""
-        return self._holding(self._array.copy())
+        return self.holding(self._array.copy())
 
     def map(self, access: Access = "read", patch: _Index | tuple[_Index, ...] = ()) -> MappedView:
         """View it all, or a `patch` such as `np.s_[0, :, 8:16]`, until `unmap`.
@@ -189,13 +189,13 @@ class Tensor(Mappable):
 
     def shared(self) -> Self:
         self._refuse_while_written()
-        return self._holding(self._resident or for_kernels(self._array))
+        return self.holding(self.resident or for_kernels(self._array))
 
-    def _holding(self, array: Array | Resident) -> Self:
+    def holding(self, array: Array | Resident) -> Self:
         """The same in all but its numbers."""
         if not isinstance(array, np.ndarray):
-            twin = self._holding(np.empty(0))
-            twin._resident = array
+            twin = self.holding(np.empty(0))
+            twin.resident = array
             del vars(twin)["_array"]  # so that it is fetched when it is read
             return twin
         twin = type(self)(
@@ -203,10 +203,10 @@ class Tensor(Mappable):
             layout=self.layout,
             geometry=self.geometry,
             labels=self.labels,
-            coding=self._coding,
-            is_q78=self._is_q78,
+            coding=self.coding,
+            is_q78=self.is_q78,
         )
-        twin._origin = self._origin
+        twin.origin = self.origin
         return twin
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -219,5 +219,5 @@ class Tensor(Mappable):
         return self._array.__dlpack_device__()
 
     def __repr__(self) -> str:
-        words = type(self).__name__, "q78" if self._is_q78 else self.dtype, list(self.shape)
+        words = type(self).__name__, "q78" if self.is_q78 else self.dtype, list(self.shape)
         return f"<{' '.join(map(str, words))}{f' {self.layout}' if self.layout else ''}>"

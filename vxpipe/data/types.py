@@ -69,7 +69,7 @@ class TensorType(ValueType):
         shape = None if self.shape is None else str(list(self.shape)).replace("None", "?")
         return " ".join(filter(None, [kind_name(self.kind), self.dtype, shape, self.layout]))
 
-    def _of(self, kind: type) -> TensorType:
+    def of(self, kind: type) -> TensorType:
         """The same, for one of the kinds of tensor that have a meaning."""
         twin = TensorType(self.shape, self.dtype, self.layout)
         object.__setattr__(twin, "kind", kind)
@@ -122,15 +122,15 @@ def type_of_kind(kind: type) -> ValueType:
         return ImageType()
     if kind is Pyramid:
         return PyramidType()
-    return TensorType()._of(kind) if issubclass(kind, Tensor) else ValueType(kind)
+    return TensorType().of(kind) if issubclass(kind, Tensor) else ValueType(kind)
 
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
         return _image_type(value.format, value.size)
     if isinstance(value, Tensor):
-        found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
-        return found if type(value) is Tensor else found._of(type(value))
+        found = TensorType(value.shape, _dtype_name(value.dtype, value.is_q78), value.layout)
+        return found if type(value) is Tensor else found.of(type(value))
     if isinstance(value, Pyramid):
         return PyramidType(value[0].format, value[0].size, len(value))
     return ValueType(type(value))

@@ -62,8 +62,8 @@ class _Past:
             return next(iter(self._values), value)
         past = self._values[0] if len(self._values) == self._frames else initial
         if isinstance(past, Image) and isinstance(initial, Image) and past.size == initial.size:
-            geometry = initial._geometry or past._geometry
-            return Image(past.planes, past.format, *past._tags, geometry, initial._valid)
+            geometry = initial.own_geometry or past.own_geometry
+            return Image(past.planes, past.format, *past.tags, geometry, initial.own_region)
         return past
 
     def feed(self, value: object) -> None:

@@ -43,7 +43,7 @@ class FusedLoop:
         if types is None:
             return None
         # Formulas read no chroma.
-        arrays = [luma_or_pixels(image.format, image._planes) for image in images]
+        arrays = [luma_or_pixels(image.format, image.planes) for image in images]
         function = self._function(*map(_layout, images, arrays))
         if function is None:
             return None
@@ -87,5 +87,5 @@ def _layout(image: Image, samples: Array) -> _Layout:
 
 
 def _derived(pixels: Array, format: str, inputs: Sequence[Image]) -> Image:
-    geometry = next(filter(None, (image._geometry for image in inputs)), None)
-    return Image([pixels], format, *inputs[0]._tags, geometry, valid_region(*inputs))
+    geometry = next(filter(None, (image.own_geometry for image in inputs)), None)
+    return Image([pixels], format, *inputs[0].tags, geometry, valid_region(*inputs))

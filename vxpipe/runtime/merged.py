@@ -138,7 +138,7 @@ class MergedModel:
             if isinstance(value, Image):
                 feeds |= {f"in{index} plane{i}": p[None] for i, p in enumerate(planes_of(value))}
             else:
-                feeds[f"in{index}"] = value._resident or value.numpy()
+                feeds[f"in{index}"] = value.resident or value.numpy()
         return {
             name: np.ascontiguousarray(feed) if isinstance(feed, np.ndarray) else feed
             for name, feed in feeds.items()
@@ -273,7 +273,7 @@ def _hollow(described: Any) -> Array:
 
 
 def _tensor(array: Array, images: Sequence[Image], params: Mapping[str, Any]) -> Tensor:
-    placed = next((image for image in images if image._geometry), images[0]).geometry
+    placed = next((image for image in images if image.own_geometry), images[0]).geometry
     geometry = place(placed.size, Fitting.of(params)).geometry(placed)
     coding = pixel_coding(params["order"], params["scale"], params["mean"], params["std"])
     return Tensor(array, layout=params["layout"], geometry=geometry, coding=coding)

@@ -63,9 +63,9 @@ def encode(
             return {"$node" if isinstance(value, Node) else "$value": value.name}
         case np.ndarray() | Tensor() if value.dtype.kind in "biuf":
             return {"$array": _encoded_array(np.asarray(value))}
-        case Image() if value._geometry is None:
+        case Image() if value.own_geometry is None:
             planes = list(map(_encoded_array, value.planes))
-            return {"$image": [planes, value.format, *value._tags, value._valid]}
+            return {"$image": [planes, value.format, *value.tags, value.own_region]}
     raise Mismatch("a value that JSON can hold", type(value).__name__, "pass plain data")
 
 
@@ -96,7 +96,7 @@ def decode(written: Any, graph: Graph, find_file: Callable[[str], Path]) -> Any:
         case [("$image", [planes, format, space, levels, valid])]:
             tags = {"color_space": space, "color_range": levels}
             image = Image.from_numpy(list(map(_decoded_array, planes)), format, **tags)
-            image._valid = valid and tuple(valid)  # which may be empty
+            image.own_region = valid and tuple(valid)  # which may be empty
             return image
     raise Error(f"{show(written)} is no value that this version knows")
 

@@ -94,7 +94,7 @@ def _boxes_found_again(ours: Detections, theirs: Detections) -> Iterator[bool]:
 def _same_shape(ours: Detections, row: int, theirs: Detections, twin: int) -> bool:
     """Fewer bits can spoil masks, keypoints and angles while the boxes stay as they were."""
     if ours.masks is not None and theirs.masks is not None:
-        a, b = ours.masks._patches[row], theirs.masks._patches[twin]
+        a, b = ours.masks.patches[row], theirs.masks.patches[twin]
         either, one, other = (np.count_nonzero(p.bitmap) for p in (Patch.union([a, b]), a, b))
         if one + other - either < SAME_BOX * either:
             return False

@@ -86,8 +86,8 @@ def _fold(scope: Scope) -> None:
 def _as_literal(value: Any) -> dict[str, Any] | None:
     """The parameters of a constant that gives `value` with all that it carries."""
     if type(value) is Tensor and not (value.geometry or value.layout or value.labels):
-        return {"value": value.numpy()} | ({"dtype": "q78"} if value._is_q78 else {})
-    is_image = isinstance(value, Image) and value._geometry is None
+        return {"value": value.numpy()} | ({"dtype": "q78"} if value.is_q78 else {})
+    is_image = isinstance(value, Image) and value.own_geometry is None
     return {"value": value} if is_image or type(value) in (bool, int, float) else None
 
 

@@ -81,7 +81,7 @@ class Canvas:
         height, width = coverage.shape
         inks: list[Array] | list[tuple[int, ...]]
         if isinstance(ink, np.ndarray) and ink.ndim == 3:
-            rgb, tags = FORMATS["rgb"], self._image._tags
+            rgb, tags = FORMATS["rgb"], self._image.tags
             inks = color.convert([ink], rgb, tags, self._layout, tags)
         else:
             inks = self._levels(ink)
@@ -113,7 +113,7 @@ class Canvas:
             yield plane, self._layout.plane_step(index)
 
     def _levels(self, rgb: Color | Array) -> list[tuple[int, ...]]:
-        return _levels(self._layout.name, self._image._tags, tuple(rgb))
+        return _levels(self._layout.name, self._image.tags, tuple(rgb))
 
 
 @lru_cache(1024)

@@ -130,7 +130,7 @@ class Painter:
         colored, legend = (heat_map(numbers), []) if is_heat else class_map(numbers, names)
         for class_id, name in legend[:_LEGEND_LINES]:
             self.note(name, palette(class_id))
-        is_aligned = size == canvas.size and grid._table is own._table
+        is_aligned = size == canvas.size and grid.table is own.table
         if not (is_aligned and np.allclose(grid.matrix, own.matrix)):
             colored = regrid(colored, grid, own, 0, nearest=True)
         opacity = np.ascontiguousarray(colored[..., 3])

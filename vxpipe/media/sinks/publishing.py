@@ -119,7 +119,7 @@ class _Publisher:
             self.connect()
         image, stamp = item
         traits = stamp.traits or VideoTraits.steady(DEFAULT_RATE)
-        self._ask((image.planes, image.format, image._tags, stamp.time, traits))
+        self._ask((image.planes, image.format, image.tags, stamp.time, traits))
 
     def close(self) -> None:
         child, self._child = self._child, None

@@ -44,8 +44,8 @@ def sightings(objects: Detections, anchor: Anchor) -> Iterator[Sighting]:
     for row in np.flatnonzero(has_area(objects.boxes)).tolist():
         x1, y1, x2, y2 = objects.boxes[row].tolist()
         point = first_point = anchor_of(objects.boxes[row], anchor)
-        if objects._origins is not None and np.isfinite(objects._origins[row, 0]):
-            first_point = anchor_of(objects._origins[row], anchor)
+        if objects.first_boxes is not None and np.isfinite(objects.first_boxes[row, 0]):
+            first_point = anchor_of(objects.first_boxes[row], anchor)
         yield Sighting(
             row,
             -1 if objects.track_ids is None else int(objects.track_ids[row]),

@@ -93,7 +93,7 @@ class Track:
         ids[visible["row"]] = np.where(visible["is_doubtful"], -1, visible["id"])
         origins, confirmed = np.full((len(objects), 4), np.nan), visible[visible["id"] > last_id]
         origins[confirmed["row"]] = confirmed["first_box"]
-        return objects._with(track_ids=ids, _origins=origins)
+        return objects.replaced(track_ids=ids, first_boxes=origins)
 
     def _stand_still(self) -> None:
         """A held or skipped frame is no measurement. What was in view is taken to be there."""

@@ -47,7 +47,7 @@ def finish_detections(
 def _in_source(
     found: Candidates, rows: Array, geometry: Geometry, names: tuple[str, ...] | None
 ) -> Detections:
-    boxes = geometry._boxes_in_bounds(found.boxes[rows])
+    boxes = geometry.boxes_in_bounds(found.boxes[rows])
     # A box that lay wholly in the padding has been clipped to nothing.
     is_seen = has_area(boxes)
     rows, boxes = rows[is_seen], boxes[is_seen]

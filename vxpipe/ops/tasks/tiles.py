@@ -177,7 +177,7 @@ def _one_object(views: Detections, is_piece: Array) -> Detections:
     joined.scores[0] = views.scores.max()
     joined.boxes[0] = *views.boxes[:, :2].min(axis=0), *views.boxes[:, 2:].max(axis=0)
     if views.masks is not None:
-        joined.masks = Masks([Patch.union(views.masks._patches)], views.masks._size)
+        joined.masks = Masks([Patch.union(views.masks.patches)], views.masks.frame_size)
     if views.keypoints is not None:
         surest = views.keypoints[..., 2].argmax(axis=0)
         joined.keypoints = views.keypoints[surest, np.arange(len(surest))][None]

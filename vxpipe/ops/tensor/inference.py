@@ -30,7 +30,7 @@ def infer(*inputs: Tensor, model: RunnableModel) -> Tensor:
     Inputs are cast within their kind (float32 to float16, say). A batch that a fixed-batch model
     does not take is split and padded. Outputs keep the first input's way back to the source frame.
     """
-    return _wrapped(model.run([t._resident or t.numpy() for t in inputs]), inputs, model)
+    return _wrapped(model.run([t.resident or t.numpy() for t in inputs]), inputs, model)
 
 
 def _infer_each(calls: Sequence[Sequence[Tensor]], *, model: Runner) -> list[Tensor]:
@@ -50,13 +50,13 @@ def as_outputs(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -
         labels = model_labels(model.model)
     except Error:  # the tensors are no less right, and ops that need names say what is wrong
         labels = None
-    geometry, coding = (origin.geometry, origin._coding) if origin else (None, None)
+    geometry, coding = (origin.geometry, origin.coding) if origin else (None, None)
     outputs = []
     for array, port in zip(arrays, model.model.outputs, strict=True):
         layout = _picture_layout(array.shape, origin)
         like = Tensor(_NOTHING, layout=layout, geometry=geometry, labels=labels, coding=coding)
-        like._origin = f"output '{port.name}' of {model.model.name}"
-        outputs.append(like._holding(array))
+        like.origin = f"output '{port.name}' of {model.model.name}"
+        outputs.append(like.holding(array))
     return outputs
 
 

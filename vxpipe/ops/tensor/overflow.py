@@ -20,7 +20,7 @@ _FIX = (
 
 
 def not_numbers(tensors: Iterable[Tensor], got: str) -> Mismatch:
-    where = " and ".join(tensor._origin or "the node's input" for tensor in tensors)
+    where = " and ".join(tensor.origin or "the node's input" for tensor in tensors)
     return Mismatch(f"finite numbers in {where}", got, _FIX)
 
 

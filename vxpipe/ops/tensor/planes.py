@@ -23,9 +23,9 @@ AXES = ("columns", "rows")
 
 def planes_of(image: Image) -> list[Array]:
     """Y, U and V; or R, G and B; or grey, and two single samples."""
-    model, first = FORMATS[image.format].model, image._planes[0]
+    model, first = FORMATS[image.format].model, image.planes[0]
     if model == "yuv":
-        return list(yuv_components(image.format, image._planes))
+        return list(yuv_components(image.format, image.planes))
     if model == "gray":
         return [first, first[:1, :1], first[:1, :1]]
     channels = list(cv2.split(first)[:3])
@@ -40,7 +40,7 @@ def reading_tables(image: Image) -> dict[str, Array]:
     if model == "rgb":
         to_rgb, to_luma = np.eye(4)[:3], rgb_to_luma
     elif model == "yuv":
-        to_rgb = color.yuv_to_rgb(image._tags)[:3]
+        to_rgb = color.yuv_to_rgb(image.tags)[:3]
         if image.color_range == "limited":
             to_luma = np.array([[255, 0, 0, -16 * 255]]) / 219
     maps = {"to_rgb": to_rgb, "to_luma": to_luma, "rgb_to_luma": rgb_to_luma}

@@ -144,7 +144,7 @@ def image_to_tensor(
         else:
             _look_up(channel, table[index], plane[rows, columns])
 
-    known = image._geometry
+    known = image.own_geometry
     geometry = placement.geometry(known) if known else _from_source(placement, image.size)
     return Tensor(array, layout=layout, geometry=geometry, coding=coding)
 
@@ -188,7 +188,7 @@ def tensor_to_image(
             cropped away is black.
     """
     array = tensor.numpy()
-    if tensor._origin:  # elsewhere NaN may mark what was not seen, as in a depth map
+    if tensor.origin:  # elsewhere NaN may mark what was not seen, as in a depth map
         require_finite(tensor, array)
     layout = layout or tensor.layout or _guess_layout(array.shape)
     _, channels, height, width = (side or 0 for side in _as_nchw(array.shape, layout))
@@ -197,7 +197,7 @@ def tensor_to_image(
     else:
         values = array.reshape(height, width, channels)
 
-    known = tensor._coding if tensor._coding and len(tensor._coding.mean) == channels else None
+    known = tensor.coding if tensor.coding and len(tensor.coding.mean) == channels else None
     order = order or (known.order if known else "gray" if channels == 1 else "rgb")
     if known and scale is None and mean is None and std is None:
         scale, mean, std = known.scale, known.mean, known.std

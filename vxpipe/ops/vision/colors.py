@@ -46,12 +46,14 @@ def color_convert(input: Image, *, to: Literal["u8", _Colored] = "rgb") -> Image
     """
     source, target = FORMATS[input.format], FORMATS[to]
     if to == "u8" and source.model != "gray":
-        return Image([_luma(input)], "u8", input.color_space, "full", input._geometry, input._valid)
+        return Image(
+            [_luma(input)], "u8", input.color_space, "full", input.own_geometry, input.own_region
+        )
     if target.model != "yuv" or target.chroma_step <= source.chroma_step:
         return input.convert(to)
     # OpenVX rounds the mean of chroma samples down, where `convert` takes the nearest.
-    planes = color.convert(input.planes, source, input._tags, target, input._tags, _floored_mean)
-    return Image(planes, to, *input._tags, input._geometry, input._valid)
+    planes = color.convert(input.planes, source, input.tags, target, input.tags, _floored_mean)
+    return Image(planes, to, *input.tags, input.own_geometry, input.own_region)
 
 
 def _luma(image: Image) -> Array:
@@ -148,8 +150,11 @@ def channel_combine(
     else:
         planes = [cv2.merge(samples[::-1] if to == "bgr" else samples)]
     full = [image for image in images if image.size == plane0.size]
-    valid, geometry = valid_region(*full), next(filter(None, (one._geometry for one in full)), None)
-    return Image(planes, layout.name, *plane0._tags, geometry, valid)
+    valid, geometry = (
+        valid_region(*full),
+        next(filter(None, (one.own_geometry for one in full)), None),
+    )
+    return Image(planes, layout.name, *plane0.tags, geometry, valid)
 
 
 class Hsv(NamedTuple):

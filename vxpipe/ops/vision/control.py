@@ -78,7 +78,7 @@ def _check_scalar(given: ValueType, port: str) -> None:
 def _scalar(given: Tensor | float) -> Any:
     if not isinstance(given, Tensor):
         return given
-    return given.numpy().item() / Q78_ONE if given._is_q78 else given.numpy().item()
+    return given.numpy().item() / Q78_ONE if given.is_q78 else given.numpy().item()
 
 
 def _result_type(a: ValueType, b: ValueType, *, operation: str, to: _Number | None) -> ValueType:

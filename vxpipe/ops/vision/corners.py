@@ -25,7 +25,7 @@ _Window: TypeAlias = Literal[3, 5, 7]
 
 _RING_X = np.array([0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1])
 _RING_Y = np.roll(_RING_X, 4)
-_KEYPOINTS = TensorType((None, 4), "float32")._of(Keypoints)
+_KEYPOINTS = TensorType((None, 4), "float32").of(Keypoints)
 
 
 def _corners_type(input: ImageType) -> TensorType:

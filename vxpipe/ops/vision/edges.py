@@ -117,7 +117,7 @@ def _lines_type(input: ImageType, *, rho: float, theta_min: float, theta_max: fl
         raise Mismatch(f"a step within the size of {input}", rho, about="rho")
     if theta_min > theta_max:
         raise Mismatch("no more than `theta_max`", theta_min, about="theta_min")
-    return TensorType((None, 4), "float32")._of(Lines)
+    return TensorType((None, 4), "float32").of(Lines)
 
 
 @op(rule=_lines_type, output="lines")

@@ -47,7 +47,7 @@ def _3x3(
 ) -> Image:
     if border == "constant":
         return filtered(partial(filter, **options), image, (1, 1), border, value)
-    pixels = image._planes[0]
+    pixels = image.planes[0]
     made = filter(pixels, dst=output_array(pixels.shape, np.uint8), **options)
     return derived(made, image, lost=(1, 1) if border == "undefined" else (0, 0))
 
@@ -209,4 +209,4 @@ def gaussian_blur(
         else:
             spread = sigma or 0.3 * (side / 2 - 1.5) + 0.8  # OpenCV's rule
             planes.append(cv2.GaussianBlur(pixels, (side and side // 2 | 1,) * 2, spread / 2))
-    return image._holding(planes)
+    return image.holding(planes)

@@ -119,13 +119,13 @@ def pad(
     image = _aligned(image, (left, top))
     layout = FORMATS[image.format]
     planes = [np.empty(shape, layout.dtype) for shape in layout.plane_shapes(*size)]
-    levels = plane_levels(layout, image._tags, np.broadcast_to(fill, 3).tolist())
+    levels = plane_levels(layout, image.tags, np.broadcast_to(fill, 3).tolist())
     for index, (padded, plane) in enumerate(zip(planes, image.planes, strict=True)):
         x, y = np.floor_divide((left, top), layout.plane_step(index))
         height, width = plane.shape[:2]
         padded[:y] = padded[y + height :] = padded[:, :x] = padded[:, x + width :] = levels[index]
         padded[y : y + height, x : x + width] = plane
-    image = Image(image.planes, image.format, *image._tags, image._geometry, image.valid_region)
+    image = Image(image.planes, image.format, *image.tags, image.own_geometry, image.valid_region)
     return image.reframed(planes, image.format, image.geometry.then(size, offset=(left, top)))
 
 

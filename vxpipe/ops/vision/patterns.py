@@ -126,7 +126,7 @@ def match_template(
     valid = x1, y1, x2 - width + 1, y2 - height + 1
     valid = valid if valid[0] < valid[2] and valid[1] < valid[3] else (0, 0, 0, 0)
     pixels = narrowed(scores, np.int16, "saturate")
-    return Image([pixels], "s16", geometry=geometry, valid_region=input._valid and valid)
+    return Image([pixels], "s16", geometry=geometry, valid_region=input.own_region and valid)
 
 
 def _summed_differences(pixels: Array, patch: Array, method: str) -> Array:
@@ -174,6 +174,6 @@ def connected_components(
     stats = cv2.connectedComponentsWithStats(plane(mask), connectivity=connectivity)[2][1:]
     stats = stats[stats[:, cv2.CC_STAT_AREA] >= min_area]
     stats = stats[np.argsort(-stats[:, cv2.CC_STAT_AREA], kind="stable")[:max_detections]]
-    boxes = mask.geometry._boxes_in_bounds(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
+    boxes = mask.geometry.boxes_in_bounds(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
     areas = {"area": stats[:, cv2.CC_STAT_AREA].tolist()}
     return Detections(boxes=boxes, names=[label], attributes=areas)[has_area(boxes)]

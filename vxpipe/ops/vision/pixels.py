@@ -28,23 +28,23 @@ _STRIP = 1 << 16
 
 
 def plane(image: Image) -> Array:
-    return image._planes[0]
+    return image.planes[0]
 
 
 def derived(pixels: Array, *inputs: Image, lost: tuple[int, int] = (0, 0)) -> Image:
     """A grey image on its inputs' grid. It is valid where they all are, less `lost` a side."""
     first = inputs[0]
     if len(inputs) == 1:
-        valid = _inset(first._valid, first._planes[0].shape, lost)
+        valid = _inset(first.own_region, first.planes[0].shape, lost)
     else:
         valid = valid_region(*inputs, lost=lost)
-    geometry = first._geometry or inputs[-1]._geometry  # a constant operand has none
-    space, levels = first._tags
+    geometry = first.own_geometry or inputs[-1].own_geometry  # a constant operand has none
+    space, levels = first.tags
     return Image((pixels,), _FORMATS[pixels.dtype], space, levels, geometry, valid)
 
 
 def valid_region(*inputs: Image, lost: tuple[int, int] = (0, 0)) -> Rectangle | None:
-    insets = (_inset(image._valid, image._planes[0].shape, lost) for image in inputs)
+    insets = (_inset(image.own_region, image.planes[0].shape, lost) for image in inputs)
     if not (regions := list(filter(None, insets))):
         return None
     lefts, tops, rights, bottoms = zip(*regions, strict=True)

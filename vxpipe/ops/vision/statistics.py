@@ -44,7 +44,7 @@ def _histogram_type(input: ImageType, *, num_bins: int | None, range: int) -> Te
     num_bins = num_bins or range
     if num_bins > range:
         raise Mismatch(f"no more than the {range} levels of `range`", num_bins, about="num_bins")
-    return TensorType((num_bins,), "uint32")._of(Distribution)
+    return TensorType((num_bins,), "uint32").of(Distribution)
 
 
 @op(rule=_histogram_type, output="distribution")
@@ -97,7 +97,7 @@ class Extremes(NamedTuple):
 
 def _extremes_types(input: ImageType) -> list[ValueType]:
     require(input, U8_OR_S16)
-    number, places = ValueType(int), TensorType((None, 2), "uint32")._of(Points)
+    number, places = ValueType(int), TensorType((None, 2), "uint32").of(Points)
     return [number, number, places, places, number, number]
 
 

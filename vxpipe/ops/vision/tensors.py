@@ -46,8 +46,8 @@ def common_dtype(accepted: tuple[str, ...], **tensors: TensorType | None) -> str
 def like(tensor: Tensor, values: Array) -> Tensor:
     """`values` in the tensor's format and, if they have its shape, in its place in the frame."""
     if values.shape != tensor.shape:
-        return Tensor(values, is_q78=tensor._is_q78)
-    return Tensor(values, layout=tensor.layout, geometry=tensor.geometry, is_q78=tensor._is_q78)
+        return Tensor(values, is_q78=tensor.is_q78)
+    return Tensor(values, layout=tensor.layout, geometry=tensor.geometry, is_q78=tensor.is_q78)
 
 
 def _broadcast_type(input1: TensorType, input2: TensorType) -> TensorType:
@@ -116,7 +116,7 @@ def tensor_multiply(
     rounding: Rounding = "to_zero",
 ) -> Tensor:
     """The product of two tensors, times `scale`. Formats and shapes are as for `tensor_add`."""
-    gain, dtype = scale / Q78_ONE if input1._is_q78 else scale, input1.dtype.name
+    gain, dtype = scale / Q78_ONE if input1.is_q78 else scale, input1.dtype.name
 
     if gain == 1 and policy == "saturate" and _line_up(input1, input2):
         return _by_opencv(cv2.multiply, input1, input2)
@@ -144,11 +144,11 @@ def tensor_convert_depth(
 ) -> Tensor:
     """`(value - offset) / norm` in another format, rounded towards zero. It reads any numbers."""
     dtype = NUMBER_FORMATS[to]
-    if input._origin and to != "f32":  # infinities saturate, but a model's NaN would pass for 0
+    if input.origin and to != "f32":  # infinities saturate, but a model's NaN would pass for 0
         is_finite(input, input.numpy(), np.inf, -np.inf)
 
     def convert(values: Array) -> Array:
-        real = (values.astype(np.float64) / (Q78_ONE if input._is_q78 else 1) - offset) / norm
+        real = (values.astype(np.float64) / (Q78_ONE if input.is_q78 else 1) - offset) / norm
         if to == "f32":
             return real.astype(dtype)
         return narrowed(np.nan_to_num(real * (Q78_ONE if to == "q78" else 1)), dtype, policy)
@@ -196,8 +196,8 @@ def tensor_transpose(
     swapped = input.numpy().swapaxes(-1 - dimension1, -1 - dimension2)
     is_matrix = swapped.ndim == 2 and swapped.size and dimension1 != dimension2
     if is_matrix and input.format in ("u8", "s8", "s16", "q78", "f32"):
-        return Tensor(cv2.transpose(input.numpy()), is_q78=input._is_q78)
-    return Tensor(swapped.copy(), is_q78=input._is_q78)
+        return Tensor(cv2.transpose(input.numpy()), is_q78=input.is_q78)
+    return Tensor(swapped.copy(), is_q78=input.is_q78)
 
 
 def _matrix_type(
@@ -234,8 +234,8 @@ def tensor_matrix_multiply(
         return values.T if is_transposed else values
 
     product = matrix(input1, transpose_input1) @ matrix(input2, transpose_input2)
-    if input1._is_q78:
+    if input1.is_q78:
         product /= Q78_ONE
     if input3 is not None:
         product += matrix(input3, transpose_input3)
-    return Tensor(narrowed(product, input1.dtype, "saturate"), is_q78=input1._is_q78)
+    return Tensor(narrowed(product, input1.dtype, "saturate"), is_q78=input1.is_q78)

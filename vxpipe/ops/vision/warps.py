@@ -68,7 +68,7 @@ def scale_image(
     scaled = image.reframed([pixels], image.format, image.geometry.resized(size))
     lost = [int(np.count_nonzero(shares)) // 2 for shares in rims]
     if border == "undefined" and any(lost):
-        scaled._valid = valid_region(scaled, lost=(lost[0], lost[1]))
+        scaled.own_region = valid_region(scaled, lost=(lost[0], lost[1]))
     return scaled
 
 
@@ -85,14 +85,14 @@ def _options(interpolation: _Sampling, border: Border, value: int) -> tuple[int,
 
 
 def _resampled(image: Image, pixels: Array, geometry: Geometry) -> Image:
-    return Image([pixels], image.format, *image._tags, geometry)
+    return Image([pixels], image.format, *image.tags, geometry)
 
 
 def _warp(
     input: Image, matrix: Tensor, size: tuple[int, int] | None, flag: int, border: dict[str, Any]
 ) -> Image:
     image, size = input.convert(_resampled_format(input.format)), size or input.size
-    back = matrix.numpy().T.astype(np.float64) / (Q78_ONE if matrix._is_q78 else 1)
+    back = matrix.numpy().T.astype(np.float64) / (Q78_ONE if matrix.is_q78 else 1)
     if not np.isfinite(back).all():
         raise Mismatch("finite numbers", matrix.numpy().tolist(), about="input 'matrix'")
     warp = cv2.warpAffine if len(back) == 2 else cv2.warpPerspective
@@ -189,4 +189,4 @@ def remap(
     image, positions = input.convert(_resampled_format(input.format)), np.asarray(table, np.float32)
     flag, outside = _options(interpolation, border, border_value)
     pixels = cv2.remap(plane(image), positions, None, flag, **outside)
-    return _resampled(image, pixels, image.geometry._remapped(positions))
+    return _resampled(image, pixels, image.geometry.remapped(positions))
