@@ -12,18 +12,23 @@ from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, for_kernels, from_dlpack
 from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.data.geometry import Geometry
+from vxpipe.data.kinds import kind
 from vxpipe.errors import Error, MapError, Mismatch, show
 
 Rectangle: TypeAlias = tuple[int, int, int, int]
 """x1, y1, x2, y2 in whole pixels; x2 and y2 lie outside."""
 
 
+@kind(json=False)
 class Image(Mappable):
     """Pixel planes, their format and colour tags, and the way back to the source frame.
 
     Make one with `from_numpy` or `from_dlpack`; both share memory with what they are given.
     """
 
+    format: str
+    size: tuple[int, int]
+    """Width, then height."""
     _conversions: dict[tuple[str, str, str], Image] | None = None
 
     def __init__(
@@ -38,10 +43,14 @@ class Image(Mappable):
         if not isinstance(planes, (list, tuple)):
             raise Mismatch("checked planes", type(planes).__name__, "use vx.Image.from_numpy")
         self._planes: tuple[Array, ...] = tuple(planes)
-        self._format = format
-        self._tags = (color_space, color_range)
-        self._geometry = geometry
-        self._valid = valid_region
+        self.format = format
+        shape = planes[0].shape
+        self.size = shape[1], shape[0]
+        self.tags = (color_space, color_range)
+        self.own_geometry = geometry
+        """None for a source frame, and for a picture that may yet inherit one."""
+        self.own_region = valid_region
+        """None if all of it is valid."""
 
     @classmethod
     def from_numpy(
@@ -74,7 +83,7 @@ class Image(Mappable):
         if geometry is not None and geometry.size != image.size:
             raise Mismatch(f"a geometry of size {image.size}", geometry.size)
         if valid_region is not None:
-            image._valid = image._rectangle(valid_region, Error)
+            image.own_region = image._rectangle(valid_region, Error)
         return image
 
     @classmethod
@@ -95,39 +104,29 @@ class Image(Mappable):
         return list(self._planes)
 
     @property
-    def format(self) -> str:
-        return self._format
-
-    @property
     def color_space(self) -> ColorSpace:
-        return self._tags[0]
+        return self.tags[0]
 
     @property
     def color_range(self) -> ColorRange:
-        return self._tags[1]
+        return self.tags[1]
 
     @property
     def width(self) -> int:
-        return int(self._planes[0].shape[1])
+        return self.size[0]
 
     @property
     def height(self) -> int:
-        return int(self._planes[0].shape[0])
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width, then height."""
-        shape = self._planes[0].shape
-        return shape[1], shape[0]
+        return self.size[1]
 
     @property
     def geometry(self) -> Geometry:
-        return self._geometry or Geometry.identity(self.size)
+        return self.own_geometry or Geometry.identity(self.size)
 
     @property
     def valid_region(self) -> Rectangle:
         """x1, y1, x2, y2 of the pixels that owe nothing to an undefined border."""
-        return self._valid or (0, 0, *self.size)
+        return self.own_region or (0, 0, *self.size)
 
     def numpy(self, format: str | None = None) -> Array:
         """The pixels as one array: this image's own memory, unless `format` asks for a conversion.
@@ -140,7 +139,7 @@ class Image(Mappable):
                 f"{self.format}, which has {len(self._planes)}",
                 "use .numpy('rgb') for pixels, or .planes for the planes as they are",
             )
-        planes = self.convert(format or self.format)._planes
+        planes = self.convert(format or self.format).planes
         if len(planes) == 1:
             return planes[0]
         if format != "yuv4" and (self.width % 2 or self.height % 2):
@@ -157,33 +156,43 @@ class Image(Mappable):
         """This picture in another 8-bit format; the image itself if nothing would change."""
         target = pixel_format(format)
         tags = (color_space or self.color_space, color_range or self.color_range)
-        if format == self.format and (tags == self._tags or target.model != "yuv"):
+        if format == self.format and (tags == self.tags or target.model != "yuv"):
             return self
         if self._conversions and (known := self._conversions.get((format, *tags))):
             return known
         from vxpipe.data import color  # imports OpenCV
 
         _check_tags(*tags)
-        planes = color.convert(self._planes, FORMATS[self.format], self._tags, target, tags)
-        converted = Image(planes, format, *tags, self._geometry, self._valid)
+        planes = color.convert(self._planes, FORMATS[self.format], self.tags, target, tags)
+        converted = Image(planes, format, *tags, self.own_geometry, self.own_region)
         if self._conversions is not None:
-            converted = self._conversions[format, *tags] = converted._shared()
+            converted = self._conversions[format, *tags] = converted.shared()
         return converted
 
     def copy(self) -> Image:
         """A writable image with memory of its own."""
-        return self._holding([plane.copy() for plane in self._planes])
+        return self.holding([plane.copy() for plane in self._planes])
 
     def roi(self, region: Sequence[int] | Array) -> Image:
         """The part x1, y1, x2, y2 as an image that shares this one's memory, both ways."""
-        from vxpipe.data.cropping import cut  # which needs this class
-
-        part = cut(self, self._rectangle(region, MapError))
-        if part.format != self.format:
+        rectangle, layout = self._rectangle(region, MapError), FORMATS[self.format]
+        if layout.whole_samples(rectangle) != rectangle:
             raise MapError(
                 f"a view of {self.format} must lie on whole chroma samples, got {region}"
             )
-        return part
+        planes = [plane[layout.plane_patch(i, rectangle)] for i, plane in enumerate(self._planes)]
+        return self.reframed(planes, self.format, self.geometry.cropped(rectangle))
+
+    def reframed(self, planes: Sequence[Array], format: str, geometry: Geometry) -> Image:
+        """This image as cropped, flipped, padded or stretched. Its valid region moves along."""
+        valid = None
+        if (region := self.own_region) is not None:
+            moved, size = np.linalg.solve(geometry.matrix, self.geometry.matrix), geometry.size
+            corners = (np.reshape(region, (2, 2)) @ moved[:2, :2].T + moved[:2, 2]).round(6)
+            x1, y1 = np.ceil(corners.min(axis=0)).clip(0, size).astype(int).tolist()
+            x2, y2 = np.floor(corners.max(axis=0)).clip((x1, y1), size).astype(int).tolist()
+            valid = (x1, y1, x2, y2) if region[0] < region[2] else (0, 0, 0, 0)
+        return Image(planes, format, *self.tags, geometry, valid)
 
     def map(
         self,
@@ -213,10 +222,11 @@ class Image(Mappable):
             )
         return x1, y1, x2, y2
 
-    def _holding(self, planes: Sequence[Array]) -> Image:
-        return Image(planes, self._format, *self._tags, self._geometry, self._valid)
+    def holding(self, planes: Sequence[Array]) -> Image:
+        """The same in all but its pixels."""
+        return Image(planes, self.format, *self.tags, self.own_geometry, self.own_region)
 
-    def _shared(self) -> Image:
+    def shared(self) -> Image:
         """A read-only twin for ops. They all get the same one, so it keeps its conversions."""
         if self._conversions is not None:
             return self
@@ -224,14 +234,24 @@ class Image(Mappable):
             self._refuse_while_written()
         twin = object.__new__(Image)  # every step of every frame comes through here
         twin._planes = tuple(map(for_kernels, self._planes))
-        twin._format, twin._tags = self._format, self._tags
-        twin._geometry, twin._valid, twin._conversions = self._geometry, self._valid, {}
+        twin.format, twin.size, twin.tags = self.format, self.size, self.tags
+        twin._conversions = {}
+        twin.own_geometry, twin.own_region = self.own_geometry, self.own_region
         return twin
 
-    def _inheriting(self, origin: Image) -> Image:
-        """This image with `origin`'s geometry, if it has none and the sizes agree."""
-        if self._geometry is None and origin._geometry is not None and self.size == origin.size:
-            return Image(self._planes, self.format, *self._tags, origin._geometry, self._valid)
+    def owned(self) -> Image:
+        for plane in self._planes:
+            if not plane.flags.writeable:
+                return self.copy()
+        return self
+
+    def inheriting(self, inputs: Sequence[Any]) -> Image:
+        """With the geometry of the first input that has one, if it has none and the sizes agree."""
+        for given in inputs if self.own_geometry is None else ():
+            if isinstance(given, Image) and (geometry := given.own_geometry) is not None:
+                if self.size != given.size:
+                    break
+                return Image(self._planes, self.format, *self.tags, geometry, self.own_region)
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -244,7 +264,7 @@ class Image(Mappable):
         return self._planes[0].__dlpack_device__()
 
     def __repr__(self) -> str:
-        tags = f" {' '.join(self._tags)}" if FORMATS[self.format].model == "yuv" else ""
+        tags = f" {' '.join(self.tags)}" if FORMATS[self.format].model == "yuv" else ""
         return f"<Image {self.format} {self.width}x{self.height}{tags}>"
 
 

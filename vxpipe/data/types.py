@@ -8,43 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.data.counts import Events, Totals
 from vxpipe.data.detections import Detections
-from vxpipe.data.features import Distribution, Keypoints, Lines, Points
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes
+from vxpipe.data.kinds import kind_of
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.errors import Mismatch
 
-KINDS: dict[str, type] = {
-    "image": Image,
-    "tensor": Tensor,
-    "classes": Classes,
-    "detections": Detections,
-    "pyramid": Pyramid,
-    "keypoints": Keypoints,
-    "lines": Lines,
-    "distribution": Distribution,
-    "bool": bool,
-    "int": int,
-    "float": float,
-    "str": str,
-    "list": list,
-    "dict": dict,
-    "any": object,
-}
-"""The kinds of value by the names that files and messages use."""
-
 
 def kind_name(kind: type) -> str:
-    named = KINDS | {"points": Points, "events": Events, "totals": Totals}
-    return next((name for name, known in named.items() if known is kind), kind.__name__)
-
-
-def written_kind(kind: type) -> str:
-    """As a file declares it. A class of the user's has no name there."""
-    return kind_name(kind) if kind in KINDS.values() else "any"
+    return kind_of(kind).name
 
 
 def is_kind(kind: type, accepted: tuple[type, ...]) -> bool:
@@ -96,7 +69,7 @@ class TensorType(ValueType):
         shape = None if self.shape is None else str(list(self.shape)).replace("None", "?")
         return " ".join(filter(None, [kind_name(self.kind), self.dtype, shape, self.layout]))
 
-    def _of(self, kind: type) -> TensorType:
+    def of(self, kind: type) -> TensorType:
         """The same, for one of the kinds of tensor that have a meaning."""
         twin = TensorType(self.shape, self.dtype, self.layout)
         object.__setattr__(twin, "kind", kind)
@@ -149,16 +122,15 @@ def type_of_kind(kind: type) -> ValueType:
         return ImageType()
     if kind is Pyramid:
         return PyramidType()
-    return TensorType()._of(kind) if issubclass(kind, Tensor) else ValueType(kind)
+    return TensorType().of(kind) if issubclass(kind, Tensor) else ValueType(kind)
 
 
 def type_of(value: object) -> ValueType:
     if isinstance(value, Image):
-        shape = value._planes[0].shape
-        return _image_type(value._format, shape[0], shape[1])
+        return _image_type(value.format, value.size)
     if isinstance(value, Tensor):
-        found = TensorType(value.shape, _dtype_name(value.dtype, value._is_q78), value.layout)
-        return found if type(value) is Tensor else found._of(type(value))
+        found = TensorType(value.shape, _dtype_name(value.dtype, value.is_q78), value.layout)
+        return found if type(value) is Tensor else found.of(type(value))
     if isinstance(value, Pyramid):
         return PyramidType(value[0].format, value[0].size, len(value))
     return ValueType(type(value))
@@ -167,13 +139,13 @@ def type_of(value: object) -> ValueType:
 def interned(given: ValueType) -> ValueType:
     """The very object that `type_of` gives for such a value, if that is known."""
     if type(given) is ImageType and given.format and given.size and all(given.size):
-        return _image_type(given.format, given.size[1], given.size[0])
+        return _image_type(given.format, tuple(given.size))
     return given
 
 
 @lru_cache(256)
-def _image_type(format: str, height: int, width: int) -> ImageType:
-    return ImageType(format, (width, height))
+def _image_type(format: str, size: tuple[int, int]) -> ImageType:
+    return ImageType(format, size)
 
 
 @cache

@@ -14,8 +14,8 @@ from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import as_numbers, plain, reads_environment
 from vxpipe.config.settings import read_setting
 from vxpipe.config.values import interpret
-from vxpipe.data.types import KINDS
-from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show, suggest
+from vxpipe.data.kinds import KINDS
+from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, Input, Node, Output
 from vxpipe.graph.nesting import NestedOp
@@ -68,12 +68,9 @@ class JsonReader:
         graph = Graph()
         graph.document.plugins = list(map(self.import_plugin, document.plugins))
         for name, given in document.inputs.items():
-            if given.kind is not None and given.kind not in KINDS:
-                raise Mismatch(
-                    "a kind of value", show(given.kind), suggest(given.kind, KINDS, "kinds")
-                )
+            kind = None if given.kind is None else KINDS.get(given.kind)
             graph.document.sources[name] = [self._endpoint(one, graph) for one in given.sources]
-            graph.inputs[name] = Input(KINDS.get(given.kind or ""))
+            graph.inputs[name] = Input(kind)
         for name, written in document.nodes.items():
             try:
                 if "." in name or name in graph.inputs:

@@ -12,9 +12,9 @@ from vxpipe.data.detections import Detections
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.masks import Masks, Patch
 from vxpipe.data.predictions import class_ids_of
+from vxpipe.data.regridding import regrid, source_grid
 from vxpipe.graph.parameters import ClassList
 from vxpipe.ops.tasks.families.family import Candidates, Family
-from vxpipe.ops.tensor.regridding import regrid, source_grid
 
 _IOU_WITHOUT_A_DEFAULT = 0.7
 
@@ -47,7 +47,7 @@ def finish_detections(
 def _in_source(
     found: Candidates, rows: Array, geometry: Geometry, names: tuple[str, ...] | None
 ) -> Detections:
-    boxes = geometry._boxes_in_bounds(found.boxes[rows])
+    boxes = geometry.boxes_in_bounds(found.boxes[rows])
     # A box that lay wholly in the padding has been clipped to nothing.
     is_seen = has_area(boxes)
     rows, boxes = rows[is_seen], boxes[is_seen]

@@ -8,17 +8,16 @@ import cv2
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.cropping import reframed
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
+from vxpipe.data.regridding import FROM_CENTRES
 from vxpipe.data.tensor import Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.parameter_types import MAX_SIDE, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.regridding import FROM_CENTRES
 from vxpipe.ops.vision.checks import require_shape
 from vxpipe.ops.vision.pixels import REPLICATE, Border, Level, plane, valid_region
 
@@ -66,10 +65,10 @@ def scale_image(
             index = np.flatnonzero(shares)
             share = shares[index].reshape(-1, *[1] * (pixels.ndim - 1))
             lines[index] = lines[index] + (border_value - lines[index].astype(float)) * share
-    scaled = reframed(image, [pixels], image.format, image.geometry.resized(size))
+    scaled = image.reframed([pixels], image.format, image.geometry.resized(size))
     lost = [int(np.count_nonzero(shares)) // 2 for shares in rims]
     if border == "undefined" and any(lost):
-        scaled._valid = valid_region(scaled, lost=(lost[0], lost[1]))
+        scaled.own_region = valid_region(scaled, lost=(lost[0], lost[1]))
     return scaled
 
 
@@ -86,14 +85,14 @@ def _options(interpolation: _Sampling, border: Border, value: int) -> tuple[int,
 
 
 def _resampled(image: Image, pixels: Array, geometry: Geometry) -> Image:
-    return Image([pixels], image.format, *image._tags, geometry)
+    return Image([pixels], image.format, *image.tags, geometry)
 
 
 def _warp(
     input: Image, matrix: Tensor, size: tuple[int, int] | None, flag: int, border: dict[str, Any]
 ) -> Image:
     image, size = input.convert(_resampled_format(input.format)), size or input.size
-    back = matrix.numpy().T.astype(np.float64) / (Q78_ONE if matrix._is_q78 else 1)
+    back = matrix.numpy().T.astype(np.float64) / (Q78_ONE if matrix.is_q78 else 1)
     if not np.isfinite(back).all():
         raise Mismatch("finite numbers", matrix.numpy().tolist(), about="input 'matrix'")
     warp = cv2.warpAffine if len(back) == 2 else cv2.warpPerspective
@@ -190,4 +189,4 @@ def remap(
     image, positions = input.convert(_resampled_format(input.format)), np.asarray(table, np.float32)
     flag, outside = _options(interpolation, border, border_value)
     pixels = cv2.remap(plane(image), positions, None, flag, **outside)
-    return _resampled(image, pixels, image.geometry._remapped(positions))
+    return _resampled(image, pixels, image.geometry.remapped(positions))
