@@ -1,6 +1,9 @@
 """On a real cluster of two nodes, with one CPU each."""
 
+import gzip
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -93,6 +96,21 @@ def assert_as_in_one_process(job):
     for file in Path("out").glob("*.jsonl"):
         assert file.read_bytes() == Path("cluster", file.name).read_bytes()
         assert len(decode(f"cluster/{file.stem}.mp4")) == line_count(file)
+
+
+def test_a_plugins_sources_and_sinks(cluster):
+    shutil.copy(Path(__file__).with_name("media_plugin.py"), ".")
+    write("in/a.levels", "0 1\n1 2"), write("in/b.levels", "0 3")
+    text = """
+        plugins: [media_plugin.py]
+        inputs: {frame: [{uri: in, tone: light}, {uri: "ramp://c", frames: 2}]}
+        nodes: {level: {op: level, in: frame}}
+        outputs: {level: "out/{stem}.jsonl.gz"}
+    """
+    cli("run", write("job.yaml", text), "--ray", cluster.address)
+    files = [gzip.decompress(Path(f"out/{stem}.jsonl.gz").read_bytes()) for stem in "abc"]
+    levels = [[json.loads(line)["level"] for line in file.splitlines()] for file in files]
+    assert levels == [[254, 253], [252], [0, 1]]
 
 
 def test_the_same_output_as_one_process_from_one_pipeline_an_actor(cluster, job):

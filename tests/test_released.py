@@ -14,8 +14,7 @@ import typer
 import vxpipe as vx
 from vxpipe.cli.main import app
 from vxpipe.config.settings import RUNTIME_KEYS
-from vxpipe.media.sinks.formats import SINK_FORMATS
-from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.media.declaration import SINKS, SOURCES
 from vxpipe.monitoring import stats
 
 STORED = Path(__file__).parent / "stored"
@@ -88,10 +87,10 @@ def files_and_flags():
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"vxpipe {name} {flag}" for one in command.params for flag in one.opts)
     yield from (f"runtime {key}" for key in RUNTIME_KEYS)
-    yield from (f"source option {key}" for key in SOURCE_OPTIONS)
-    for known in SINK_FORMATS:
-        yield from (f"sink {suffix}" for suffix in known.suffixes)
-        yield from (f"sink option {key} of {known.name}" for key in known.options)
+    yield from (f"source option {key}" for key in SOURCES.options_for(""))
+    for known in SINKS.declarations():
+        yield from (f"sink {suffix}" for suffix in known.endings)
+        yield from (f"sink option {key} of {known.title}" for key in known.options)
 
 
 def surface():

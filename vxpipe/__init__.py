@@ -39,6 +39,9 @@ if _typing.TYPE_CHECKING:
     from vxpipe.compiler.rewrites.registry import rewrite
     from vxpipe.fleet.batches import batch_mapper
     from vxpipe.media.live.feed import Feed
+    from vxpipe.media.sinks.sink import sink
+    from vxpipe.media.sinks.writer import FileFacts, Stamp
+    from vxpipe.media.source import source
     from vxpipe.monitoring.stats import Stats
     from vxpipe.ops.tasks.families.family import Candidates, Family, family
     from vxpipe.runtime.pipeline import Pipeline
@@ -49,6 +52,9 @@ else:
         "compiler.rewrites.registry": ("rewrite",),
         "fleet.batches": ("batch_mapper",),
         "media.live.feed": ("Feed",),
+        "media.sinks.sink": ("sink",),
+        "media.sinks.writer": ("FileFacts", "Stamp"),
+        "media.source": ("source",),
         "monitoring.stats": ("Stats",),
         "ops.tasks.families.family": ("Candidates", "Family", "family"),
         "runtime.pipeline": ("Pipeline",),
@@ -76,6 +82,7 @@ __all__ = [
     "Error",
     "Family",
     "Feed",
+    "FileFacts",
     "Geometry",
     "Graph",
     "GraphError",
@@ -96,6 +103,7 @@ __all__ = [
     "Pyramid",
     "Report",
     "Result",
+    "Stamp",
     "Stats",
     "Tensor",
     "TensorType",
@@ -115,6 +123,8 @@ __all__ = [
     "op",
     "ops",
     "rewrite",
+    "sink",
+    "source",
     "to_json",
     "to_yaml",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from urllib.parse import unquote
 
 MASK = "***"
 STORES = ("s3", "gs", "gcs", "az", "abfs", "abfss", "hdfs", "oci", "oss", "memory")
@@ -60,6 +61,18 @@ def is_masked(url: str) -> bool:
 def redact(text: str, *, hides_paths: bool = False) -> str:
     """A message, without the secrets of any URL in it."""
     return _redacted(text, _as_variables, hides_paths)
+
+
+def scrubbed(text: str, url: str, *, has_secret_path: bool) -> str:
+    """What a plugin said about `url`. It may have taken the URL apart, and quoted the pieces."""
+    if not (is_server_url(url) and (parts := _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1)))):
+        return redact(text)
+    password = login[0][len(login[1]) : -1].split(":", 1)[-1] if (login := LOGIN.match(url)) else ""
+    values = [parts[2][1:] * has_secret_path, *re.findall(r"=([^&#]+)", parts[2] + parts[3])]
+    text = redact(text, hides_paths=has_secret_path)
+    for secret in filter(None, [*(one for one in values if len(one) >= _SHORTEST_ALONE), password]):
+        text = text.replace(secret, MASK).replace(unquote(secret), MASK)
+    return text
 
 
 def redact_written(text: str) -> str:

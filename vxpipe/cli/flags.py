@@ -41,5 +41,5 @@ ProviderName = Annotated[
 NoOptimize = Annotated[bool, typer.Option("--no-optimize", help="Turn the optional passes off.")]
 Plugins = Annotated[
     list[str] | None,
-    typer.Option("--plugin", metavar="FILE.py", help="Include the ops of this file or module."),
+    typer.Option("--plugin", metavar="FILE.py", help="Include what this file or module declares."),
 ]

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING
 
 from vxpipe.cli.terminal import ExitStatus, columns, say, signal_status
 from vxpipe.errors import InputError
-from vxpipe.media.sinks.formats import STDOUT
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
@@ -125,7 +124,7 @@ def summary(report: Report, *, is_stopped: bool) -> str:
 def _progress_bar(
     job: Job, unit: str, total: Callable[[], int | None]
 ) -> Iterator[Callable[[int], None]]:
-    shares_screen = sys.stdout.isatty() and any(s.endpoint.uri in STDOUT for s in job.sinks)
+    shares_screen = sys.stdout.isatty() and any(sink.prints for sink in job.sinks)
     if not sys.stderr.isatty() or shares_screen:
         yield lambda count: None
         return

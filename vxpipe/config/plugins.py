@@ -13,6 +13,7 @@ from pathlib import Path
 
 from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph
+from vxpipe.media.declaration import SINKS, SOURCES, Declaration
 from vxpipe.registry import undone_on_error
 
 _importing = threading.RLock()
@@ -64,10 +65,13 @@ def _import_file(path: Path) -> None:
 
 
 def plugins_of(graph: Graph) -> list[str]:
-    """The graph's own, and the file or module of each op that was declared in Python."""
+    """The graph's own, and the file or module of each op, source and sink declared in Python."""
     plugins = dict.fromkeys(graph._plugins)
-    for node in graph.nodes.values():
-        module = sys.modules.get(node.definition.module) if node.definition else None
+    ends: list[Declaration | None] = []
+    ends += [SOURCES.taking(e.uri) for i in graph.inputs.values() for e in i.sources if not e.error]
+    ends += [SINKS.taking(e.uri) for o in graph.outputs.values() for e in o.sinks if not e.error]
+    names = [node.definition.module for node in graph.nodes.values() if node.definition]
+    for module in map(sys.modules.get, [*names, *(end.make.__module__ for end in ends if end)]):
         file = getattr(module, "__file__", None)
         # A script is no plugin: loading the file would run it again.
         if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):

@@ -17,6 +17,7 @@ from vxpipe.config.settings import read_provider, read_setting
 from vxpipe.config.stream_params import settle_stream_params
 from vxpipe.config.substitution import Params
 from vxpipe.config.values import absolute, interpret, read_endpoint
+from vxpipe.data.image import Image
 from vxpipe.data.types import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
@@ -25,8 +26,7 @@ from vxpipe.graph.op import OPS, Op, built_in_op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
 from vxpipe.graph.value import node_name
-from vxpipe.media.sinks.formats import SINK_OPTIONS
-from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.media.declaration import SOURCES
 
 
 def read_graph(path: str | os.PathLike[str], params: Mapping[str, Any] | None = None) -> Graph:
@@ -111,6 +111,9 @@ class _Reader:
             declared.kind = KINDS[kind]
         else:
             declared.sources = self._endpoints(value, location, is_source=True)
+            uris = (source.uri for source in declared.sources if not source.error)
+            if (first := SOURCES.taking(next(uris, ""))) and first.kind is not Image:
+                declared.kind = first.kind
 
     def _output(self, name: str, value: Any, location: Location) -> None:
         output = self._graph.outputs[name] = Output(name, [], location)
@@ -122,13 +125,12 @@ class _Reader:
         output.sinks = self._endpoints(value, location, is_source=False)
 
     def _endpoints(self, value: Any, location: Location, *, is_source: bool) -> list[Endpoint]:
-        options = SOURCE_OPTIONS if is_source else SINK_OPTIONS
         endpoints = []
         for written, line in listed(value, location):
             try:
                 for item, _ in listed(self._params.substitute(written), line):
                     if item is not None:
-                        endpoints.append(read_endpoint(item, line, options, is_source=is_source))
+                        endpoints.append(read_endpoint(item, line, is_source=is_source))
             except Error as error:
                 endpoints.append(Endpoint(written, {}, line, error))
         return endpoints

@@ -13,8 +13,7 @@ from vxpipe.graph.op import OPS, Op
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.signature import NODE_KEYS
 from vxpipe.inference.provider import PLUGIN_SUFFIX, POWERS, PROVIDER_NAMES, TUNING
-from vxpipe.media.sinks.formats import SINK_OPTIONS
-from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.media.declaration import SINKS, SOURCES, Catalog
 from vxpipe.runtime.pipeline import MAX_WORKERS
 
 _TEXT = {"type": "string"}
@@ -26,7 +25,7 @@ _SPELLED_NUMBER = {"type": "string", "pattern": r"^[-+.\deE]+( */ *[-+.\deE]+)?$
 
 def pipeline_schema() -> dict[str, Any]:
     ops = dict(sorted(OPS.all().items()))
-    sink = _endpoints(SINK_OPTIONS)
+    sink = _endpoints(SINKS)
     tuning = {name: _parameter(option) for name, option in TUNING.items()}
     named = rf"^({'|'.join(PROVIDER_NAMES)}|\w+{PLUGIN_SUFFIX})(:(\d+|{'|'.join(POWERS)}))?$"
     provider = _any_of(
@@ -61,7 +60,7 @@ def pipeline_schema() -> dict[str, Any]:
             for name, op in ops.items()
         ],
     }
-    source = _any_of(_endpoints(SOURCE_OPTIONS), _object({"kind": {"enum": list(KINDS)}}))
+    source = _any_of(_endpoints(SOURCES), _object({"kind": {"enum": list(KINDS)}}))
     workers = {"type": "integer", "minimum": 1, "maximum": MAX_WORKERS}
     sections = {
         "version": {"const": VERSION},
@@ -135,8 +134,12 @@ def _lenient(schema: Any) -> Any:
     return _any_of(schema, _SPELLED_NUMBER) if schema.get("type") == "number" else schema
 
 
-def _endpoints(options: Mapping[str, Parameter]) -> dict[str, Any]:
-    properties = {"uri": _TEXT} | {name: _parameter(option) for name, option in options.items()}
+def _endpoints(catalog: Catalog[Any]) -> dict[str, Any]:
+    forms: dict[str, list[Any]] = {"uri": [_TEXT]}
+    for name, option in (pair for one in catalog.declarations() for pair in one.options.items()):
+        if (form := _parameter(option)) not in forms.setdefault(name, []):
+            forms[name].append(form)
+    properties = {name: its[0] if len(its) == 1 else _any_of(*its) for name, its in forms.items()}
     one = _any_of(_TEXT, _object(properties) | {"required": ["uri"]})
     return _any_of(_NULL, one, _list(one))
 

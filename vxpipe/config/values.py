@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from vxpipe.config.scalars import Text, as_numbers, as_text, plain
 from vxpipe.errors import Location, Mismatch, show
 from vxpipe.graph.graph import Endpoint
 from vxpipe.graph.parameters import Parameter
+from vxpipe.media.declaration import SINKS, SOURCES
 from vxpipe.media.urls import is_path
 
 
@@ -59,9 +59,7 @@ def absolute(path: str) -> str:
     return Text.of(whole, Path.cwd(), written)
 
 
-def read_endpoint(
-    value: Any, location: Location, options: Mapping[str, Parameter], *, is_source: bool
-) -> Endpoint:
+def read_endpoint(value: Any, location: Location, *, is_source: bool) -> Endpoint:
     """A source or sink: its URI, or a mapping with `uri` and options."""
     settings = dict(value) if isinstance(value, dict) else {"uri": value}
     uri = as_text(settings.pop("uri", None))
@@ -70,6 +68,7 @@ def read_endpoint(
     if not isinstance(uri, str) or not uri:
         fix = 'quote a name that has {stem} in it; with options, write {uri: "...", ...}'
         raise Mismatch("a path, or a mapping with `uri`", show(plain(value)), fix)
+    options = (SOURCES if is_source else SINKS).options_for(uri) if settings else {}
     # A stream's params stay as they were written, for the nodes that use them to interpret.
     given = {
         key: item if key == "params" else interpret(item, options.get(key))

@@ -88,7 +88,7 @@ class _Writer:
         self._folder = folder
 
     def input(self, declared: Input) -> Any:
-        if declared.kind in (None, Image):
+        if declared.sources or declared.kind in (None, Image):
             return self._endpoints(declared.sources, is_source=True)
         return _OneLine(kind=written_kind(declared.kind or object))
 

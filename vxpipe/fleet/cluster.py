@@ -18,8 +18,6 @@ from vxpipe.fleet.shipping import Shipment
 from vxpipe.fleet.splitting import require_own_files
 from vxpipe.fleet.worker import Worker
 from vxpipe.inference.provider import parse_provider
-from vxpipe.media.files import FileSource
-from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.urls import is_path
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.result import Report
@@ -43,15 +41,17 @@ class Demand:
 
 def check_fits_a_cluster(job: Job) -> None:
     require_own_files(job, "--ray")
-    if job.access or any(sink.takes_several_images for sink in job.sinks):
+    if job.access or any(sink.is_screen for sink in job.sinks):
         raise Error("on Ray there is no preview, window or `listen`", "remove it, or --ray")
+    for sink in (sink for sink in job.sinks if not sink.is_portable):
+        raise Error(f"{sink.label} is on this machine alone", "remove it, or --ray")
     for source in (source for stream in job.streams for source in stream.sources.values()):
         if not source.is_portable:
             raise Error(f"{source.name} is on this machine alone", "serve it over RTSP")
     if len({stream.is_concurrent for stream in job.streams}) > 1:
         raise Error("on Ray a job is either files or live streams", "run them as two jobs")
     for sink in job.sinks if job.streams and job.streams[0].is_concurrent else ():
-        if isinstance(sink, FileSink) and not sink.is_segmented:
+        if sink.layout and not sink.layout.segment:
             fix = "give it a `segment`"
             raise Error(f"a stream that restarts elsewhere would overwrite {sink.label}", fix)
 
@@ -167,8 +167,7 @@ def _parcels(streams: Sequence[Stream], actors: int) -> Iterator[list[Stream]]:
 
 
 def _from_anywhere(stream: Stream) -> Stream:
-    sources = stream.sources.items()
-    return Stream({k: one.absolute() if isinstance(one, FileSource) else one for k, one in sources})
+    return Stream({name: source.absolute() for name, source in stream.sources.items()})
 
 
 def _outputs(job: Job) -> dict[str, Any]:

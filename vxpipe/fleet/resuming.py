@@ -21,7 +21,8 @@ from vxpipe.fleet.splitting import require_own_files
 from vxpipe.inference.cache import writing
 from vxpipe.media.frame import DamagedInput
 from vxpipe.media.objects import is_stored, reaching
-from vxpipe.media.sinks.files import FileSink
+from vxpipe.media.sinks.layout import FileLayout
+from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sources import would_find
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.flow import Ended
@@ -47,7 +48,7 @@ class Ledger:
         stream, error = job.streams[ended.stream], ended.error
         if ended.skipped or (error is not None and not isinstance(error, DamagedInput)):
             return  # it may go better next time
-        written = [place for sink in _file_sinks(job) for place in sink.completed]
+        written = [place for sink in job.sinks for place in sink.completed]
         entry = {
             "format": FORMAT,
             "version": VERSION,
@@ -78,14 +79,16 @@ class Ledger:
             place = name if is_stored(name) else os.path.join(self._home, name)
             if stamp is None or _stamp(place) != stamp:
                 return "an output has changed", None
-        if not all(self._has_earlier_frames(sink, stream, entry) for sink in _file_sinks(job)):
+        if not all(self._has_earlier_frames(one, stream, entry) for one in _layouts(job).values()):
             return "an output has changed", None
         return "done", entry["damage"]
 
-    def _has_earlier_frames(self, sink: FileSink, stream: Stream, entry: Mapping[str, Any]) -> bool:
+    def _has_earlier_frames(
+        self, files: FileLayout, stream: Stream, entry: Mapping[str, Any]
+    ) -> bool:
         """A record may list only the last of a sink's numbered files."""
-        for frame in count() if sink.template and sink.template.per_frame else ():
-            place = str(sink.place(stream.leader, frame))
+        for frame in count() if files.is_numbered else ():
+            place = str(files.place(stream.leader, frame))
             if self._relative(place) in entry["outputs"]:
                 break
             if _stamp(place) is None:
@@ -102,7 +105,8 @@ class Ledger:
         return Path(place).relative_to(self._home).as_posix() if is_inside else place
 
     def _place(self, job: Job, stream: Stream) -> str:
-        places = sorted(self._relative(str(s.place(stream.leader, 0))) for s in _file_sinks(job))
+        firsts = (files.place(stream.leader, 0) for files in _layouts(job).values())
+        places = sorted(self._relative(str(first)) for first in firsts)
         return f"{self.folder}/{hashlib.sha256(json.dumps(places).encode()).hexdigest()[:32]}.json"
 
 
@@ -120,16 +124,15 @@ def what_remains(job: Job) -> Remainder:
             raise Error(f"--resume needs files that end, and {source.name} is none", "remove it")
     require_own_files(job, "--resume")
     for sink in job.sinks:
-        is_screen = not sink.format.suffixes and sink.takes_several_images
-        if not (is_screen or (isinstance(sink, FileSink) and not sink.is_segmented)):
+        if not (sink.is_screen or (sink.layout and not sink.layout.segment)):
             fix = "write files without `segment`"
             raise Error(f"--resume could not take back what {sink.label} was sent twice", fix)
-    if not (sinks := _file_sinks(job)):
+    if not (layouts := _layouts(job)):
         raise Error("--resume needs an output that is written", "add one: -o NAME=out/{stem}.jsonl")
-    _refuse_outputs_among_inputs(job, sinks)
+    _refuse_outputs_among_inputs(job)
     variants = {stream.variant: stream.params for stream in job.streams}
     pipelines = {key: fingerprint(with_changes(job.graph, one)) for key, one in variants.items()}
-    ledger = Ledger(f"{min(sink.home for sink in sinks)}/{FOLDER}", pipelines)
+    ledger = Ledger(f"{min(files.home for files in layouts.values())}/{FOLDER}", pipelines)
     verdicts = [ledger.verdict(job, stream) for stream in job.streams]
     counts = Counter(verdict for verdict, _ in verdicts)
     _log.info("%d of %d sources are already done", counts.pop("done", 0), len(verdicts))
@@ -152,22 +155,22 @@ def recording(job: Job, ledger: Ledger) -> Job:
     return replace(job, on_end=lambda ended: ledger.record(job, ended, before[ended.stream]))
 
 
-def _refuse_outputs_among_inputs(job: Job, sinks: Sequence[FileSink]) -> None:
+def _refuse_outputs_among_inputs(job: Job) -> None:
     """Now, and not on the second run, when the first one's work would be in the way."""
     # One source of each folder and ending stands for the rest.
     leaders = (stream.leader for stream in job.streams)
     kinds = {(os.path.dirname(one.name), Path(one.name).suffix): one for one in leaders}
     for endpoint in (one for declared in job.graph.inputs.values() for one in declared.sources):
-        for sink, source in product(sinks, kinds.values()):
-            if would_find(endpoint.uri, str(sink.place(source, 0))):
+        for (sink, files), source in product(_layouts(job).items(), kinds.values()):
+            if would_find(endpoint.uri, str(files.place(source, 0))):
                 raise Error(
                     f"the next --resume would find the output {sink.label} in {endpoint.uri}",
                     "write to a folder that the sources do not cover",
                 )
 
 
-def _file_sinks(job: Job) -> list[FileSink]:
-    return [sink for sink in job.sinks if isinstance(sink, FileSink)]
+def _layouts(job: Job) -> dict[Sink, FileLayout]:
+    return {sink: sink.layout for sink in job.sinks if sink.layout}
 
 
 def _stamp(place: str) -> list[Any] | None:

@@ -11,7 +11,6 @@ from vxpipe.fleet.reports import failure_report
 from vxpipe.fleet.resuming import Ledger, recording
 from vxpipe.fleet.shipping import Shipment
 from vxpipe.graph.graph import Graph, Output
-from vxpipe.media.sinks.files import FileSink
 from vxpipe.runtime.job import Job, plan_job
 from vxpipe.runtime.pipeline import Pipeline
 from vxpipe.runtime.result import Report
@@ -53,8 +52,8 @@ class Worker:
                 return [report for stream in streams for report in self._run(pipeline, [stream])]
             return [failure_report(InputError(error.message, error.fix))]
         # By pattern, or the driver would hold a line for every file.
-        sinks = [sink for sink in job.sinks if isinstance(sink, FileSink)]
-        return [replace(report, files={redact(s.endpoint.uri): s.files_written for s in sinks})]
+        files = {redact(sink.uri): sink.files_written for sink in job.sinks if sink.layout}
+        return [replace(report, files=files)]
 
     def _job(self, graph: Graph, streams: Sequence[Stream]) -> Job:
         graph.outputs = dict(self._outputs)

@@ -66,6 +66,7 @@ def read_signature(kernel: Callable[..., Any], name: str, output: str = "output"
 
     A class takes its parameters in `__init__` and its inputs in `__call__`.
     """
+    subject = f"op '{name}'"
     doc, notes = _split_doc(kernel)
     inputs: list[Port] = []
     params: list[Parameter] = []
@@ -76,14 +77,14 @@ def read_signature(kernel: Callable[..., Any], name: str, output: str = "output"
             raise Error(f"op '{name}' is a class without __call__", "take its inputs in __call__")
         call = kernel.__call__
         if inspect.isfunction(kernel.__init__):
-            for argument, annotation in list(_arguments(kernel.__init__, name))[1:]:
-                params += _parameters(argument, annotation, notes, name)
+            for argument, annotation in list(_arguments(kernel.__init__, subject))[1:]:
+                params += _parameters(argument, annotation, notes, subject)
 
-    for argument, annotation in list(_arguments(call, name))[call is not kernel :]:
+    for argument, annotation in list(_arguments(call, subject))[call is not kernel :]:
         if argument.kind not in (argument.KEYWORD_ONLY, argument.VAR_KEYWORD):
             inputs.append(_input(argument, annotation, notes.get(argument.name, "")))
         elif call is kernel:
-            params += _parameters(argument, annotation, notes, name)
+            params += _parameters(argument, annotation, notes, subject)
         elif argument.name in FRAME_FACTS:
             facts.append(argument.name)
         else:
@@ -98,7 +99,7 @@ def read_signature(kernel: Callable[..., Any], name: str, output: str = "output"
                 f"op '{name}' declares the parameter '{parameter.name}', which is a framework key",
                 f"rename it: {', '.join(NODE_KEYS)} are reserved",
             )
-    returns = _hints(call, name).get("return", Any)
+    returns = _hints(call, subject).get("return", Any)
     is_named_tuple = hasattr(returns, "_fields")
     if not is_named_tuple and (get_origin(returns) or returns) is tuple:
         raise Error(
@@ -107,37 +108,55 @@ def read_signature(kernel: Callable[..., Any], name: str, output: str = "output"
         )
     fields = {output: returns}
     if is_named_tuple:
-        fields = dict.fromkeys(returns._fields, Any) | _hints(returns, name)
+        fields = dict.fromkeys(returns._fields, Any) | _hints(returns, subject)
     outputs = tuple(_output(field, annotation) for field, annotation in fields.items())
     by_name = {parameter.name: parameter for parameter in params}
     named = returns if is_named_tuple else None
     return Signature(tuple(inputs), by_name, outputs, doc, named, tuple(facts))
 
 
-def _arguments(function: Callable[..., Any], name: str) -> Iterator[tuple[inspect.Parameter, Any]]:
-    hints = _hints(function, name)
+def read_options(
+    make: Callable[..., Any], subject: str
+) -> tuple[list[str], dict[str, Parameter], Any]:
+    """Of a source or sink: its positional arguments, its options, and what it says it returns."""
+    _, notes = _split_doc(make)
+    function = make.__init__ if inspect.isclass(make) else make
+    declared = list(_arguments(function, subject)) if inspect.isfunction(function) else []
+    arguments, options = [], []
+    for argument, annotation in declared[function is not make :]:
+        if argument.kind in (argument.KEYWORD_ONLY, argument.VAR_KEYWORD):
+            options += _parameters(argument, annotation, notes, subject)
+        else:
+            arguments.append(argument.name)
+    return arguments, {one.name: one for one in options}, _hints(function, subject).get("return")
+
+
+def _arguments(
+    function: Callable[..., Any], subject: str
+) -> Iterator[tuple[inspect.Parameter, Any]]:
+    hints = _hints(function, subject)
     for argument in inspect.signature(function).parameters.values():
         yield argument, hints.get(argument.name, Any)
 
 
-def _hints(annotated: Any, name: str) -> dict[str, Any]:
+def _hints(annotated: Any, subject: str) -> dict[str, Any]:
     try:
         return get_type_hints(annotated, include_extras=True)
     except NameError as error:
         raise Error(
-            f"op '{name}' has an annotation that cannot be resolved: {error}",
+            f"{subject} has an annotation that cannot be resolved: {error}",
             "import or define that name at the top of the module",
         ) from None
 
 
 def _parameters(
-    argument: inspect.Parameter, annotation: Any, notes: dict[str, str], name: str
+    argument: inspect.Parameter, annotation: Any, notes: dict[str, str], subject: str
 ) -> list[Parameter]:
     if argument.kind is not argument.VAR_KEYWORD:
         default = argument.default
         if type(default).__name__ == "FieldInfo":
             raise Error(
-                f"op '{name}' has a Field as the default of '{argument.name}'",
+                f"{subject} has a Field as the default of '{argument.name}'",
                 "put it in the annotation: Annotated[float, Field(gt=0)] = 1.0",
             )
         if annotation is Any:
@@ -146,14 +165,14 @@ def _parameters(
         return [Parameter(argument.name, annotation, default, default is NO_DEFAULT, note)]
     if get_origin(annotation) is not Unpack:
         raise Error(
-            f"op '{name}' takes **{argument.name}, so its parameters cannot be checked",
+            f"{subject} takes **{argument.name}, so its parameters cannot be checked",
             "name each parameter, or annotate it with Unpack[SomeTypedDict]",
         )
     (group,) = get_args(annotation)
     _, notes = _split_doc(group)
     return [
         Parameter(key, hint, NO_DEFAULT, key in group.__required_keys__, notes.get(key, ""))
-        for key, hint in _hints(group, name).items()
+        for key, hint in _hints(group, subject).items()
     ]
 
 

@@ -15,6 +15,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import is_kind, kind_name
 from vxpipe.errors import InputError, Mismatch, show
 from vxpipe.limits import check_pixels
+from vxpipe.media.declaration import SOURCES
 
 VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3gp .asf .avi .flv .gif .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 "
@@ -28,7 +29,7 @@ STILL_SUFFIXES = frozenset(
 
 def is_media(name: str | Path) -> bool:
     """Whether a folder or a glob gives a file of this name."""
-    return Path(name).suffix.lower() in STILL_SUFFIXES | VIDEO_SUFFIXES
+    return bool(SOURCES.ending_of(name))
 
 
 def read_value(data: Any, kind: type) -> Any:

@@ -14,9 +14,10 @@ from typing import Any
 
 from vxpipe.data.image import Image
 from vxpipe.data.values import snapshot
-from vxpipe.media.feeding import STILL_SUFFIXES, read_value
+from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link
-from vxpipe.media.source import Intake, Source
+from vxpipe.media.generators import Reader
+from vxpipe.media.source import Source
 
 _log = logging.getLogger(__name__)
 
@@ -25,41 +26,46 @@ class FileSource(Source):
     path: Path
 
     def __init__(
-        self,
-        name: str,
-        intake: Intake,
-        path: Path,
-        realtime: bool = False,
-        loop: bool = False,
-        **decoding: Any,
+        self, path: Path, reader: Reader, realtime: bool = False, loop: bool = False
     ) -> None:
-        self.name, self.intake, self.path = name, intake, path
-        self._is_picture = path.suffix.lower() in STILL_SUFFIXES
-        self.is_still = self._is_picture and not loop
+        self.name, self.path = path.name, path
+        self.is_still = reader.declared.is_still and not loop
         self.is_live, self.is_concurrent = realtime, realtime or loop
+        self._reader = reader
         self._loops = loop
-        self._decoding = decoding
         self._begun: Generator[Frame] | None = None
 
+    @property
+    def kind(self) -> type:
+        return self._reader.declared.kind
+
     def frames(self, link: Link) -> Generator[Frame]:
-        frames = self.unpaced()
+        frames = self.unpaced(link)
         return _paced(frames, link) if self.is_live else frames
 
-    def unpaced(self) -> Generator[Frame]:
+    def unpaced(self, link: Link) -> Generator[Frame]:
         begun, self._begun = self._begun, None
-        return begun or (self._looped() if self._loops else self._once())
+        return begun or (self._looped(link) if self._loops else self._once(link))
 
     def absolute(self) -> FileSource:
-        """A twin to send to another process."""
         twin = copy.copy(self)
-        twin.path, twin._begun = Path(os.path.abspath(self.path)), None
+        twin.path = Path(os.path.abspath(self.path))
         return twin
 
-    def peek(self) -> Frame:
-        """The first frame. The next reading goes on from there, and so need not decode it again."""
-        rest = self.unpaced()
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy reads from the start."""
+        return vars(self) | {"_begun": None}
+
+    def peek(self) -> Frame | None:
+        """The next reading goes on from there, and so need not decode the frame again."""
+        if not self.path.is_file():  # a named pipe cannot be read twice
+            return None
+        rest = self.unpaced(Link())
         first = next(rest)
-        self._begun = _resumed(first, rest)
+        if self._reader.declared.is_built_in:
+            self._begun = _resumed(first, rest)
+        else:  # it may be tied to this thread, as an SQLite connection is
+            rest.close()
         return first
 
     def count(self) -> int | None:
@@ -67,26 +73,21 @@ class FileSource(Source):
             return None
         if self.is_still:
             return 1
+        if not self._reader.declared.is_built_in:
+            return None
         from vxpipe.media.video import count_frames
 
         return count_frames(self.path)
 
-    def _once(self) -> Generator[Frame]:
-        if self._is_picture:
-            from vxpipe.media.stills import read_still
+    def _once(self, link: Link) -> Generator[Frame]:
+        return self._reader.frames(self.path, str(self.path), link.stopping)
 
-            yield Frame.of(read_still(self.path), 0.0)
-        else:
-            from vxpipe.media.video import read_video
-
-            yield from read_video(self.path, **self._decoding)
-
-    def _looped(self) -> Generator[Frame]:
+    def _looped(self, link: Link) -> Generator[Frame]:
         end = 0.0
-        while True:
+        while not link.stopping.is_set():
             start = end
             try:
-                with closing(self._once()) as frames:
+                with closing(self._once(link)) as frames:
                     for frame in frames:
                         duration = frame.traits.duration if frame.traits else 1 / DEFAULT_RATE
                         end = start + frame.time + float(duration)
@@ -97,8 +98,7 @@ class FileSource(Source):
 
 
 class RemoteFile(Source):
-    def __init__(self, name: str, intake: Intake, url: str, **options: Any) -> None:
-        self.name, self.intake = name, intake
+    def __init__(self, url: str, **options: Any) -> None:
         self._url = url
         self._options = options
 
@@ -115,7 +115,10 @@ class IterableSource(Source):
         self._items = items
         self._kind = kind
         self.folders: set[Path] = set()
-        """Of the paths that it has yielded. Any picture there may be still to come."""
+
+    @property
+    def kind(self) -> type:
+        return self._kind
 
     def frames(self, link: Link) -> Generator[Frame]:
         for index, item in enumerate(self._items):

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from vxpipe.errors import InputError, show
-from vxpipe.media.feeding import is_media
+from vxpipe.media.declaration import SOURCES
 from vxpipe.media.source import Source
 from vxpipe.secrets import MASK, redact
 
-_ADDRESS = re.compile(r"^[\w+]+://|^(?=camera:|stdin:|\$\{env\.)")
+_ADDRESS = re.compile(r"^[\w+]+://|^(?=\$\{env\.)")
 _NOT_IN_FILE_NAMES = r'[\0-\x1f\\:*?"<>|]' if sys.platform == "win32" else r"[\0-\x1f\\]"
 
 
@@ -42,7 +42,8 @@ def named_apart(sources: Sequence[Source]) -> list[Source]:
 def name_fields(source: Source) -> dict[str, str]:
     """What `{name}` and `{stem}` stand for."""
     name = source.name
-    if _ADDRESS.match(name):  # whose punctuation would make folders, or fail on Windows
+    # The punctuation of an address would make folders, or fail on Windows.
+    if _ADDRESS.match(name) or (":" in name and SOURCES.address_of(name)):
         name = re.sub(r"[^\w-]+", "_", _ADDRESS.sub("", name)).strip("_")
     return {"name": name, "stem": name.removesuffix(_ending(source, name))}
 
@@ -57,9 +58,9 @@ def contained(name: str) -> str:
 
 def _ending(source: Source, name: str) -> str:
     """A file's, which not every dot begins."""
-    suffix = PurePosixPath(name).suffix
-    is_the_files = not source.is_named and source.place is not None
-    return suffix if is_the_files or is_media(name) else ""
+    if declared := SOURCES.ending_of(name):
+        return name[-len(declared) :]
+    return PurePosixPath(name).suffix if source.place and not source.is_named else ""
 
 
 def _with_folders(sources: Sequence[Source]) -> list[str]:

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vxpipe.errors import Error, InputError
-from vxpipe.media.feeding import STILL_SUFFIXES, is_media
-from vxpipe.media.files import FileSource
+from vxpipe.media.feeding import is_media
 from vxpipe.media.frame import Frame, Link
-from vxpipe.media.source import Intake, Source
+from vxpipe.media.generators import Reader
+from vxpipe.media.source import Source
 from vxpipe.media.urls import scheme_of
 from vxpipe.secrets import STORES, redact
 
@@ -52,11 +52,13 @@ def find_objects(url: str) -> list[str]:
 
 
 class StoredSource(Source):
-    def __init__(self, name: str, intake: Intake, url: str, **decoding: Any) -> None:
-        self.name, self.intake, self.url = name, intake, url
-        self._suffix = PurePosixPath(url).suffix.lower()
-        self.is_still = self._suffix in STILL_SUFFIXES
-        self._decoding = decoding
+    def __init__(self, url: str, reader: Reader) -> None:
+        self.name, self.url, self._reader = url.rpartition("/")[2], url, reader
+        self.is_still = reader.declared.is_still
+
+    @property
+    def kind(self) -> type:
+        return self._reader.declared.kind
 
     @property
     def place(self) -> str:
@@ -64,11 +66,11 @@ class StoredSource(Source):
 
     def frames(self, link: Link) -> Generator[Frame]:
         with TemporaryDirectory(prefix="vxpipe-") as folder:
-            copy = Path(folder, f"object{self._suffix}")
+            copy = Path(folder, f"object{self._reader.key or PurePosixPath(self.url).suffix}")
             with reaching(self.url, "read", InputError) as (store, path):
                 store.get_file(path, str(copy))
             try:
-                yield from FileSource(self.name, self.intake, copy, **self._decoding).frames(link)
+                yield from self._reader.frames(copy, str(copy), link.stopping)
             except InputError as error:
                 message = error.message.replace(str(copy), redact(self.url))
                 raise type(error)(message, error.fix) from None

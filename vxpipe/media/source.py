@@ -1,18 +1,35 @@
-"""What every source is, and the options that say how its frames are taken in."""
+"""What every source is, how its frames are taken in, and `@vx.source`."""
 
 from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
+from annotated_types import Gt, Le
+
+from vxpipe.data.image import Image
+from vxpipe.errors import Error, Mismatch, show
+from vxpipe.media.declaration import (
+    SOURCES,
+    Check,
+    SourceDeclaration,
+    Texts,
+    declare_options,
+    keys_of,
+)
 from vxpipe.media.frame import Frame, Link
 
 Overload: TypeAlias = Literal["latest", "block"]
+Rate: TypeAlias = Annotated[float, Gt(0), Le(1000)]
+Maker = TypeVar("Maker", bound=Callable[..., Any])
+
+STREAM_OPTIONS = declare_options(name=str, overload=Overload, fps=Rate, params=dict[str, Any])
+FILE_OPTIONS = declare_options(realtime=bool, loop=bool)
 
 
 @dataclass(frozen=True)
@@ -26,7 +43,7 @@ class Intake:
 class Source(ABC):
     """One stream of frames."""
 
-    name: str
+    name: str = ""
     intake: Intake = Intake()
     path: Path | None = None
     is_still: bool = False
@@ -40,6 +57,12 @@ class Source(ABC):
     """As they were written, for a source that is a file."""
     is_named: bool = False
     """Its name was given, and so must stay."""
+    folders: set[Path] | None = None
+    """Of the paths that it has yielded. Any picture there may be still to come."""
+
+    @property
+    def kind(self) -> type:
+        return Image
 
     @property
     def place(self) -> str | None:
@@ -57,3 +80,65 @@ class Source(ABC):
     def count(self) -> int | None:
         """About how many frames there are, if that is cheap to learn."""
         return None
+
+    def peek(self) -> Frame | None:
+        """The first frame, if looking at it takes nothing away."""
+        return None
+
+    def unpaced(self, link: Link) -> Generator[Frame]:
+        """For an input that follows another, which sets the pace."""
+        return self.frames(link)
+
+    def absolute(self) -> Source:
+        """As it is sent to another process."""
+        return self
+
+
+def source(
+    schemes: Texts = (),
+    *,
+    endings: Texts = (),
+    names: Texts = (),
+    holds: type = Image,
+    live: bool = False,
+    still: bool = False,
+    check: Check | None = None,
+    override: bool = False,
+) -> Callable[[Maker], Maker]:
+    """Register a generator function, or a class with `__iter__`, as a source.
+
+    It takes the URI, or the `Path` of a file, and its options as keyword-only arguments. It yields
+    values, pairs of a value and its time in seconds, or None while it has nothing.
+
+    Args:
+        schemes: Such as `kafka`, for `kafka://...`.
+        endings: Such as `.bag`. It is given each such file of a folder, a glob or object storage.
+        names: Whole URIs such as `screen`, or their starts such as `screen:`.
+        holds: The kind of value that it yields.
+        live: Its frames come whether or not anyone is ready. After `OSError` it is opened again.
+        still: It has one frame.
+        check: Takes the URI and the options before a run, and raises if they are wrong.
+        override: Replace another plugin's source. A built-in one gives way anyhow.
+    """
+    keys = keys_of(schemes, endings, names)
+    if not isinstance(holds, type):
+        raise Mismatch("one kind of value, such as vx.Tensor", show(holds), about="holds")
+    if live and (endings or still):
+        raise Error("a file or a still cannot be live", "remove `live`; a file takes `realtime`")
+
+    def declare(make: Maker) -> Maker:
+        declared = SourceDeclaration(
+            make=make,
+            keys=keys,
+            check=check,
+            framework=STREAM_OPTIONS | (FILE_OPTIONS if endings else {}),
+            kind=holds,
+            is_live=live,
+            is_still=still,
+        )
+        if isinstance(make, type) and not hasattr(make, "__iter__"):
+            raise Error(f"{declared.subject} is a class without __iter__", "yield its frames there")
+        SOURCES.declare(declared, override=override)
+        return make
+
+    return declare

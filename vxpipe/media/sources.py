@@ -1,84 +1,115 @@
-"""Finds the streams behind a path, a folder, a glob, a URL or a device."""
+"""Finds the streams behind a path, a folder, a glob, a URL, a device or a caller's object."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from annotated_types import Ge, Gt, Le
-
-from vxpipe.data.formats import ColorRange, ColorSpace
-from vxpipe.errors import InputError, show, suggest
+from vxpipe.data.types import kind_name
+from vxpipe.errors import Error, InputError, Mismatch, show, suggest
 from vxpipe.graph.graph import Endpoint
-from vxpipe.graph.parameters import Parameter
-from vxpipe.media.feeding import is_media
-from vxpipe.media.files import FileSource, RemoteFile
+from vxpipe.media.declaration import SOURCES
+from vxpipe.media.feeding import is_media, is_one_value
+from vxpipe.media.files import FileSource, IterableSource
+from vxpipe.media.generators import Reader, YieldedSource
+from vxpipe.media.live.feed import Feed
 from vxpipe.media.objects import StoredSource, find_objects, is_stored
-from vxpipe.media.options import declare_options, validate_options
-from vxpipe.media.source import Intake, Overload, Source
-from vxpipe.media.urls import public_name, scheme_of, split_url
-from vxpipe.secrets import STORES, as_written
-
-_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
-_WHOLE_FILES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
-"""At the end of an HTTP URL. A camera may serve anything else without end."""
-
-_Rate = Annotated[float, Gt(0), Le(1000)]
-_Side = Annotated[int, Ge(1)]
-_COMMON = declare_options(
-    name=str,
-    overload=Overload,
-    fps=_Rate,
-    params=dict[str, Any],
-    color_space=ColorSpace,
-    color_range=ColorRange,
-    hwaccel=str,
-)
-_FILE = declare_options(realtime=bool, loop=bool)
-_TIMED = declare_options(timeout=Annotated[float, Gt(0), Le(3600)])
-_NETWORK = _TIMED | declare_options(transport=Literal["tcp", "udp"])
-_RAW = declare_options(size=tuple[_Side, _Side], rate=_Rate, format=str)
-SOURCE_OPTIONS = _COMMON | _FILE | _NETWORK | _RAW
+from vxpipe.media.source import FILE_OPTIONS, STREAM_OPTIONS, Intake, Source
+from vxpipe.media.urls import public_name, scheme_of
+from vxpipe.secrets import as_written
 
 
 def find_sources(endpoint: Endpoint) -> list[Source]:
     """One source for each file that `endpoint` names. An existing path beats a glob."""
-    found = _find(endpoint)
+    uri, given = endpoint.uri, endpoint.options
+    key = SOURCES.address_of(uri)
+    found = [_addressed(uri, key, given)] if key else _in_files(uri, given)
+    common = {k: one.validate(given[k]) for k, one in STREAM_OPTIONS.items() if k in given}
+    name = common.pop("name", "")
+    if "name" in given and len(found) > 1:
+        raise InputError(f"one name cannot serve the {len(found)} files of {uri}")
     for source in found:
-        source.is_named = bool(endpoint.options.get("name"))
+        source.name, source.is_named = name or source.name, bool(name)
+        source.intake, source.options = Intake(**common), given
     return found
 
 
-def _find(endpoint: Endpoint) -> list[Source]:
-    uri = endpoint.uri
+def sources_in(given: Any, kind: type) -> Sequence[Source]:
+    """Of what a caller gave for one input."""
+    named = given if isinstance(given, list | tuple) and given else [given]
+    if all(
+        isinstance(one, str | os.PathLike | Feed) or (kind is not dict and has_uri(one))
+        for one in named
+    ):
+        return [source for one in named for source in _named(one, kind)]
+    if is_one_value(given, kind) or not isinstance(given, Iterable):
+        return [IterableSource([given], kind)]
+    return [IterableSource(given, kind)]
+
+
+def has_uri(given: Any) -> bool:
+    return isinstance(given, Mapping) and isinstance(given.get("uri"), str | os.PathLike)
+
+
+def _named(given: Any, kind: type) -> Sequence[Source]:
+    if isinstance(given, Feed):
+        if kind not in (given.source.kind, object):
+            got, fix = f"one of {kind_name(given.source.kind)}", "make it with vx.Feed(kind=...)"
+            raise Mismatch(f"a feed of {kind_name(kind)}", got, fix)
+        return [given.source]
+    options = dict(given) if isinstance(given, Mapping) else {"uri": given}
+    return find_sources(Endpoint(os.fspath(options.pop("uri")), options))
+
+
+def _addressed(uri: str, key: str, given: Mapping[str, Any]) -> Source:
+    reader = Reader(key, given)
+    options, declared = _settled(uri, [reader]), reader.declared
+    if declared.returns is Source:
+        source: Source = declared.make(uri, **{k: options[k] for k in declared.own if k in given})
+    else:
+        source = YieldedSource(uri, reader)
+    source.name = source.name or public_name(uri, is_source=True)
+    source.is_portable = key.endswith("://")
+    return source
+
+
+def _in_files(uri: str, given: Mapping[str, Any]) -> list[Source]:
     if is_stored(uri):
-        name, intake, options = _options(endpoint, {})
         urls = sorted(find_objects(uri), key=_natural_order)
-        stored = [
-            StoredSource(name or url.rpartition("/")[2], intake, url, **options) for url in urls
-        ]
-        return _as_written(stored, endpoint)
-    if scheme_of(uri):
-        return [_network_source(endpoint)]
-    if mistyped := re.match(rf"({'|'.join(_SCHEMES)})(//|;/)", uri):  # it may hold a password
+        readers = [Reader(SOURCES.ending_of(url), given) for url in urls]
+        _settled(uri, readers, without=FILE_OPTIONS)
+        return list(map(StoredSource, urls, readers))
+    if scheme := scheme_of(uri):
+        fix = suggest(scheme, SOURCES.schemes(), "kinds of URL")
+        raise InputError(f"cannot read {show(uri, 200)}", fix)
+    mistyped = re.match(r"([\w+]+)(//|;/)", uri)
+    if mistyped and SOURCES.find(f"{mistyped[1]}://"):  # it may hold a password
         raise InputError(f"a source starts with {mistyped[0]}", f"write {mistyped[1]}://")
-    if uri.startswith("camera:"):
-        from vxpipe.media.live.cameras import CameraSource
-
-        name, intake, options = _options(endpoint, _RAW | _TIMED)
-        return [CameraSource(name or uri, intake, uri.removeprefix("camera:"), **options)]
-    if uri in ("-", "stdin") or uri.startswith("stdin:"):
-        from vxpipe.media.live.piped import stdin_source
-
-        name, intake, options = _options(endpoint, _RAW)
-        return [stdin_source(name or "stdin", intake, uri.partition(":")[2], options)]
-    name, intake, options = _options(endpoint, _FILE)
     paths = _files(uri)
-    return _as_written([FileSource(name or p.name, intake, p, **options) for p in paths], endpoint)
+    readers = [Reader(SOURCES.ending_of(path), given) for path in paths]
+    options = _settled(uri, readers)
+    pace = {key: options[key] for key in FILE_OPTIONS if key in options}
+    return [FileSource(path, reader, **pace) for path, reader in zip(paths, readers, strict=True)]
+
+
+def _settled(uri: str, readers: Sequence[Reader], without: Iterable[str] = ()) -> dict[str, Any]:
+    """The valid options. In a folder of several formats, each goes to those that take it."""
+    given = readers[0].written
+    declarations = [reader.declared for reader in {one.key: one for one in readers}.values()]
+    known = {k: None for declared in declarations for k in declared.options if k not in without}
+    for key in (key for key in given if key not in known):
+        if key in SOURCES.options_for(uri):
+            fix = f"remove it; the options here are {', '.join(known)}"
+            raise InputError(f"{show(uri, 200)} takes no option '{key}'", fix)
+        raise Error(f"there is no option {show(key)}", suggest(key, known, "options"))
+    options: dict[str, Any] = {}
+    for declared in declarations:
+        options |= declared.settle(uri, {k: v for k, v in given.items() if k in declared.options})
+    return options
 
 
 def would_find(uri: str, place: str) -> bool:
@@ -98,46 +129,6 @@ def would_find(uri: str, place: str) -> bool:
     # A `**` that is not a whole name is a `*` to glob, and an error to fsspec.
     pattern = "/".join(p if p == "**" else re.sub(r"\*+", "*", p) for p in uri.split("/"))
     return re.match(glob_translate(pattern), place) is not None
-
-
-def _as_written(files: Sequence[Source], endpoint: Endpoint) -> list[Source]:
-    if "name" in endpoint.options and len(files) > 1:
-        raise InputError(f"one name cannot serve the {len(files)} files of {endpoint.uri}")
-    for file in files:
-        file.options = endpoint.options
-    return list(files)
-
-
-def _network_source(endpoint: Endpoint) -> Source:
-    scheme = scheme_of(endpoint.uri)
-    if scheme not in _SCHEMES:
-        raise InputError(
-            f"cannot read {show(endpoint.uri, 200)}",
-            suggest(scheme, [*_SCHEMES, *STORES], "kinds of URL"),
-        )
-    url = split_url(endpoint.uri)
-    name, intake, options = _options(endpoint, _NETWORK if scheme.startswith("rtsp") else _TIMED)
-    name = name or public_name(endpoint.uri, is_source=True)
-    if scheme.startswith("http") and PurePosixPath(url.path).suffix.lower() in _WHOLE_FILES:
-        return RemoteFile(name, intake, url.geturl().replace(" ", "%20"), **options)
-    from vxpipe.media.live.network import NetworkSource
-
-    return NetworkSource(name, intake, url, **options)
-
-
-def _options(
-    endpoint: Endpoint, own: Mapping[str, Parameter]
-) -> tuple[str | None, Intake, dict[str, Any]]:
-    for key in endpoint.options.keys() & SOURCE_OPTIONS.keys() - own.keys() - _COMMON.keys():
-        fix = f"remove it; the options here are {', '.join([*_COMMON, *own])}"
-        raise InputError(f"{show(endpoint.uri, 200)} takes no option '{key}'", fix)
-    options = validate_options({**_COMMON, **own}, endpoint.options)
-    if "hwaccel" in options:
-        from vxpipe.media.decoding import check_hardware
-
-        check_hardware(options["hwaccel"])
-    intake = {key: options.pop(key) for key in ("overload", "fps", "params") if key in options}
-    return options.pop("name", None), Intake(**intake), options
 
 
 def _files(uri: str) -> list[Path]:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from urllib.parse import SplitResult, quote, urlsplit
 
 from vxpipe.errors import Error, show
+from vxpipe.media.declaration import SINKS, SOURCES
 from vxpipe.secrets import (
     LOGIN,
     as_written,
     is_masked,
     is_server_url,
+    redact,
     without_login,
     without_secrets,
 )
@@ -25,7 +27,7 @@ def scheme_of(uri: str) -> str:
 
 def is_path(uri: str) -> bool:
     """Whether it is neither a URL nor a device."""
-    return not ("://" in uri or re.fullmatch(r"-|stdin(:.*)?|camera:.*", uri))
+    return not ("://" in uri or SOURCES.address_of(uri))
 
 
 def split_url(url: str) -> SplitResult:
@@ -48,13 +50,14 @@ def split_url(url: str) -> SplitResult:
 
 def has_secret_path(sink: str) -> bool:
     """Whoever knows the path of a webhook, or of a published stream, can send to it."""
-    return not scheme_of(sink).startswith("mqtt")
+    declared = SINKS.taking(sink)
+    return not (declared and declared.shows_path)
 
 
 def public_name(uri: str, *, is_source: bool) -> str:
     """What results, logs and metrics call it."""
     if not is_server_url(uri):
-        return uri
+        return redact(uri) if "://" in uri else uri
     if (shown := as_written(uri)) == uri:
         with suppress(Error):  # escaped, a login is sure to end at its @
             shown = split_url(uri).geturl()

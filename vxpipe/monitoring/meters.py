@@ -60,7 +60,7 @@ class Meter:
 
     def watch(self, sinks: Iterable[Sink]) -> None:
         with self._lock:
-            self._sinks |= {sink.label: sink for sink in sinks if not sink.format.suffixes}
+            self._sinks |= {sink.label: sink for sink in sinks if sink.layout is None}
 
     def stats(self) -> Stats:
         with self._lock:

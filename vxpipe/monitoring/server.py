@@ -22,7 +22,7 @@ from vxpipe.data.image import Image
 from vxpipe.errors import OutputError
 from vxpipe.graph.drawing import draw_svg
 from vxpipe.graph.outline import Entry
-from vxpipe.media.sinks.screens import PreviewSink
+from vxpipe.media.sinks.sink import Sink
 from vxpipe.monitoring.access import HOSTS, TOKEN, Access
 from vxpipe.monitoring.metrics import exposition, health, is_up
 from vxpipe.monitoring.stats import Stats
@@ -54,7 +54,7 @@ class Server:
         access: Access,
         stats: Callable[[], Stats],
         graph: Sequence[Entry],
-        preview: PreviewSink | None,
+        preview: Sink | None,
     ) -> None:
         self._access, self._stats, self._graph, self._preview = access, stats, graph, preview
         try:

@@ -11,7 +11,6 @@ from time import perf_counter
 from vxpipe.errors import InputError
 from vxpipe.graph.step import Span, Step
 from vxpipe.media.frame import DamagedInput
-from vxpipe.media.sinks.files import FileSink
 from vxpipe.media.sinks.sink import Run, Sink
 from vxpipe.runtime.flow import Ended, Flow
 from vxpipe.runtime.job import Job
@@ -37,7 +36,7 @@ def deliver(
         # Sinks close first, so that a node that hangs cannot cost the files their endings.
         stack.callback(flow.close)
         # And of those, files before servers, which may be slow.
-        for sink in sorted(job.sinks, key=lambda one: isinstance(one, FileSink)):
+        for sink in sorted(job.sinks, key=lambda one: one.layout is not None or one.prints):
             stack.callback(sink.close)
             sink.start(run)
         heard = list(job.sinks)
@@ -64,17 +63,16 @@ def deliver(
         except (KeyboardInterrupt, SystemExit):
             flow.stopping.set()
             raise
-    files = [sink for sink in job.sinks if isinstance(sink, FileSink)]
     deliveries = {sink.label: sink.deliveries for sink in job.sinks}
     return Report(
         seconds=perf_counter() - start,
         providers=providers,
         node_seconds=node_seconds,
-        files={sink.label: sink.files_written for sink in files if sink.files_written},
+        files={sink.label: sink.files_written for sink in job.sinks if sink.files_written},
         failures=tuple(failures),
         sent={label: one.sent for label, one in deliveries.items() if one},
         lost={label: one.lost for label, one in deliveries.items() if one}
-        | {sink.label: sink.frames_lost for sink in files if sink.frames_lost},
+        | {sink.label: sink.frames_lost for sink in job.sinks if sink.frames_lost},
         **vars(flow.counts),
     )
 

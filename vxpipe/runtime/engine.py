@@ -18,7 +18,6 @@ from vxpipe.errors import Error
 from vxpipe.graph.outline import outline
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.frame import DEFAULT_RATE
-from vxpipe.media.sinks.screens import PreviewSink
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.monitoring.meters import Meter
 from vxpipe.runtime.course import Course
@@ -132,7 +131,7 @@ class Engine:
             if job.access is not None:
                 from vxpipe.monitoring.server import Server
 
-                preview = next((one for one in job.sinks if isinstance(one, PreviewSink)), None)
+                preview = next((one for one in job.sinks if one.needs_page), None)
                 graph = list(outline(job.graph, job.program, {}))
                 stack.enter_context(closing(Server(job.access, self.meter.stats, graph, preview)))
             providers = self.planner.sessions.providers(steps)

@@ -9,16 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from vxpipe.data.image import Image
-from vxpipe.data.types import ValueType, kind_name, type_of
+from vxpipe.data.types import ValueType, is_kind, kind_name, type_of, written_kind
 from vxpipe.errors import Error, GraphError, InputError, Location, Problem, show
 from vxpipe.graph.graph import Endpoint, Graph, Output
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verify
 from vxpipe.inference.work_queue import WorkQueue
-from vxpipe.media.files import FileSource
 from vxpipe.media.sinks.choosing import make_sink
-from vxpipe.media.sinks.files import FileSink
-from vxpipe.media.sinks.formats import PREVIEW
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.sink import Sink, label_apart
 from vxpipe.media.source import Source
@@ -48,8 +45,8 @@ class Job:
     def refuse_if_claimed(self) -> None:
         """Raises if another run is writing one of its files."""
         for sink in self.sinks:
-            if isinstance(sink, FileSink):
-                sink.refuse_if_claimed([stream.leader for stream in self.streams])
+            if sink.layout:
+                sink.layout.refuse_if_claimed([stream.leader for stream in self.streams])
 
 
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
@@ -132,11 +129,9 @@ class _Checker:
                         f"name one in the file, pass one in, or add -i {name}=video.mp4",
                     )
                 kind = declared.kind or Image
-                if kind not in (Image, object) and (
-                    any(source.path for source in found[name])
-                    or (found[name] and name not in given)
-                ):
-                    raise Error(f"it takes {kind_name(kind)}, and files give images")
+                for held in {source.kind for source in found[name]} - {object}:
+                    if not is_kind(held, (kind,)):
+                        raise _wrong_kind(kind, held)
         with self._noting(None, ""):
             if sources_required and not found and not self.graph._problems:
                 raise Error(
@@ -175,7 +170,7 @@ class _Checker:
     def access(self, sinks: Sequence[Sink]) -> Access | None:
         address = self.graph._runtime.get("listen")
         with self._noting(self.graph._setting_locations.get("listen"), ""):
-            if address is not None or any(sink.format is PREVIEW for sink in sinks):
+            if address is not None or any(sink.needs_page for sink in sinks):
                 return Access.of(DEFAULT_ADDRESS if address is None else address)
         return None
 
@@ -188,16 +183,16 @@ class _Checker:
     ) -> None:
         writers: dict[Path | str, Sink] = {}
         for sink in sinks:
-            with self._noting(sink.endpoint.location, f"output '{sink.outputs[0]}'"):
+            with self._noting(sink.location, f"output '{sink.outputs[0]}'"):
                 sink.check(sources)
-                if not isinstance(sink, FileSink):
+                if sink.layout is None:
                     continue
-                for path in sink.first_paths(sources, several_frames):
+                for path in sink.layout.first_paths(sources, several_frames):
                     protected.refuse(path)
                     if (other := writers.setdefault(path, sink)) is not sink:
                         raise Error(f"'{other.outputs[0]}' is also written to {path}", "rename one")
                 if several_frames:
-                    sink.check_later_frames(sources, protected)
+                    sink.layout.check_later_frames(sources, protected)
 
     def _find(self, name: str, endpoint: Endpoint) -> Sequence[Source]:
         with self._noting(endpoint.location, f"input '{name}'"):
@@ -214,11 +209,17 @@ class _Checker:
             self.problems.append(Problem.of(error, location, subject))
 
 
+def _wrong_kind(taken: type, held: type) -> Error:
+    if held is Image:
+        return Error(f"it takes {kind_name(taken)}, and files give images")
+    fix = f"name that source first in the file, or declare {{kind: {written_kind(held)}}}"
+    return Error(f"it takes {kind_name(taken)}, and a source gives {kind_name(held)}", fix)
+
+
 def first_types(streams: Sequence[Stream]) -> dict[str, ValueType]:
     types = {}
     for name, source in streams[0].sources.items() if streams else ():
-        # Only a regular file can be read twice. One that cannot be read is the run's to report.
-        if isinstance(source, FileSource) and source.path.is_file():
-            with suppress(InputError):
-                types[name] = type_of(source.peek().read())
+        with suppress(InputError):  # which is the run's to report
+            if first := source.peek():
+                types[name] = type_of(first.read())
     return types

@@ -8,7 +8,6 @@ from contextlib import closing
 from time import perf_counter
 
 from vxpipe.errors import InputError
-from vxpipe.media.files import FileSource
 from vxpipe.media.frame import Arrival, Frame, Link
 from vxpipe.media.source import Source
 
@@ -25,10 +24,7 @@ class TimedFollower:
     def __init__(self, name: str, source: Source, lead: Link) -> None:
         self.error: BaseException | None = None
         self._name, self._lead = name, lead
-        if isinstance(source, FileSource):  # the leader sets the pace
-            self._frames = source.unpaced()
-        else:
-            self._frames = source.frames(Link(lead.stopping))
+        self._frames = source.unpaced(Link(lead.stopping))
         self._current: Frame | None = None
         self._next: Frame | None = None
 
@@ -112,5 +108,5 @@ class StopPairing(Exception):
 
 
 def follow(name: str, source: Source, lead: Link) -> TimedFollower | LiveFollower:
-    waits = isinstance(source, FileSource) or not source.may_drop
+    waits = source.path is not None or not source.may_drop
     return (TimedFollower if waits else LiveFollower)(name, source, lead)

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from vxpipe.data.types import kind_name
-from vxpipe.errors import InputError, Mismatch, show, suggest
+from vxpipe.errors import InputError, show, suggest
 from vxpipe.graph.bound import comparable
-from vxpipe.graph.graph import Endpoint
-from vxpipe.media.feeding import is_one_value
-from vxpipe.media.files import IterableSource
 from vxpipe.media.frame import Frame, Link
-from vxpipe.media.live.feed import Feed
 from vxpipe.media.names import named_apart
 from vxpipe.media.source import Source
-from vxpipe.media.sources import find_sources
+from vxpipe.media.sources import has_uri, sources_in
 from vxpipe.runtime.pairing import StopPairing, follow
 
 _EARLY = 0.1
@@ -126,34 +120,8 @@ def given_sources(given: Any, kinds: Mapping[str, type]) -> dict[str, Sequence[S
     """The sources that a caller gave: for the first input, or in a mapping by input."""
     if given is None:
         return {}
-    is_by_input = isinstance(given, Mapping) and ("uri" in kinds or not _has_uri(given))
+    is_by_input = isinstance(given, Mapping) and ("uri" in kinds or not has_uri(given))
     by_input = given if is_by_input else {next(iter(kinds), ""): given}
     for name in by_input.keys() - kinds.keys():
         raise InputError(f"the graph has no input {show(name)}", suggest(name, kinds, "inputs"))
-    return {name: _sources(source, kinds[name]) for name, source in by_input.items()}
-
-
-def _sources(given: Any, kind: type) -> Sequence[Source]:
-    named = given if isinstance(given, list | tuple) and given else [given]
-    if all(
-        isinstance(one, str | os.PathLike | Feed) or (kind is not dict and _has_uri(one))
-        for one in named
-    ):
-        return [source for one in named for source in _find(one, kind)]
-    if is_one_value(given, kind) or not isinstance(given, Iterable):
-        return [IterableSource([given], kind)]
-    return [IterableSource(given, kind)]
-
-
-def _has_uri(given: Any) -> bool:
-    return isinstance(given, Mapping) and isinstance(given.get("uri"), str | os.PathLike)
-
-
-def _find(given: Any, kind: type) -> Sequence[Source]:
-    if isinstance(given, Feed):
-        if kind not in (given._kind, object):
-            fix = "make it with vx.Feed(kind=...)"
-            raise Mismatch(f"a feed of {kind_name(kind)}", f"one of {kind_name(given._kind)}", fix)
-        return [given._source]
-    options = dict(given) if isinstance(given, Mapping) else {"uri": given}
-    return find_sources(Endpoint(os.fspath(options.pop("uri")), options))
+    return {name: sources_in(source, kinds[name]) for name, source in by_input.items()}

@@ -17,7 +17,6 @@ from vxpipe.media.frame import DEFAULT_RATE
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.shutdown import inside_ffmpeg
-from vxpipe.media.source import Intake
 
 _DRIVERS = {"win32": "dshow", "darwin": "avfoundation"}
 _COMPRESSED = ("mjpeg", "h264")
@@ -54,12 +53,8 @@ def find_cameras() -> dict[str, Camera]:
 
 
 class CameraSource(ReceivedSource):
-    is_portable = False
-
     def __init__(
         self,
-        name: str,
-        intake: Intake,
         number: str,
         size: tuple[int, int] | None = None,
         rate: float | None = None,
@@ -67,7 +62,7 @@ class CameraSource(ReceivedSource):
         timeout: float = TIMEOUT,
         **decoding: Any,
     ) -> None:
-        super().__init__(name, intake, timeout, **decoding)
+        super().__init__(timeout, **decoding)
         self._camera = _camera(number)
         driver = _driver()
         if driver == "avfoundation":  # whose default is 29.97, which no built-in camera offers

@@ -12,11 +12,10 @@ from typing import Any, Self
 from vxpipe.data.image import Image
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, InputError, Mismatch, show
+from vxpipe.media.declaration import validate_options
 from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import Arrival, Frame, Link
-from vxpipe.media.options import validate_options
-from vxpipe.media.source import Intake, Overload, Source
-from vxpipe.media.sources import SOURCE_OPTIONS
+from vxpipe.media.source import STREAM_OPTIONS, Intake, Overload, Source
 
 _CAPACITY = 4
 _POLL_SECONDS = 0.05
@@ -44,10 +43,9 @@ class Feed:
     ) -> None:
         given = {"name": name, "overload": overload, "fps": fps, "params": params}
         options = validate_options(
-            SOURCE_OPTIONS, {k: v for k, v in given.items() if v is not None}
+            STREAM_OPTIONS, {k: v for k, v in given.items() if v is not None}
         )
-        self._kind = kind
-        self._source = _Pushed(options.pop("name", "feed"), Intake(**options))
+        self.source = _Pushed(options.pop("name", "feed"), Intake(**options), kind)
 
     def push(self, frame: Any, time: float | None = None) -> None:
         """Hand over a copy of `frame`, which is anything that a pipeline can be called with.
@@ -57,10 +55,10 @@ class Feed:
         """
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise Mismatch("seconds", show(time), about="time")
-        self._source.put(snapshot(read_value(frame, self._kind)), time)
+        self.source.put(snapshot(read_value(frame, self.source.kind)), time)
 
     def close(self) -> None:
-        self._source.end()
+        self.source.end()
 
     def __enter__(self) -> Self:
         return self
@@ -72,14 +70,18 @@ class Feed:
 class _Pushed(Source):
     is_concurrent = is_live = is_named = True
 
-    def __init__(self, name: str, intake: Intake) -> None:
-        self.name, self.intake = name, intake
+    def __init__(self, name: str, intake: Intake, kind: type) -> None:
+        self.name, self.intake, self._kind = name, intake, kind
         self._frames: deque[Frame] = deque()
         self._changed = threading.Condition()
         self._start: float | None = None
         self._time = -math.inf
         self._dropped = 0
         self._is_read = self._has_ended = False
+
+    @property
+    def kind(self) -> type:
+        return self._kind
 
     def put(self, value: Any, time: float | None) -> None:
         with self._changed:

@@ -18,7 +18,6 @@ from vxpipe.media.feeding import VIDEO_SUFFIXES
 from vxpipe.media.live.connection import Lost
 from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.live.relay import Relay, pyav_has_srt
-from vxpipe.media.source import Intake
 
 _PROTOCOLS = f"{WEB_PROTOCOLS},rtp,udp,rtmp,rtmps,srt"
 _RECORDINGS = VIDEO_SUFFIXES - {".mjpeg", ".mjpg"}
@@ -30,15 +29,13 @@ _PROBE_MICROSECONDS = "1000000"
 class NetworkSource(ReceivedSource):
     def __init__(
         self,
-        name: str,
-        intake: Intake,
         url: SplitResult,
         timeout: float | None = None,
         transport: str = "tcp",
         **decoding: Any,
     ) -> None:
         is_hls = url.path.lower().endswith(".m3u8")
-        super().__init__(name, intake, timeout or (HLS_TIMEOUT if is_hls else TIMEOUT), **decoding)
+        super().__init__(timeout or (HLS_TIMEOUT if is_hls else TIMEOUT), **decoding)
         self._url = url
         self._options = {"protocol_whitelist": _PROTOCOLS, "analyzeduration": _PROBE_MICROSECONDS}
         if url.scheme.startswith("rtsp"):

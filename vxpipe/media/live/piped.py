@@ -24,13 +24,13 @@ from vxpipe.media.av_frames import SHARED_FORMATS, untagged_space
 from vxpipe.media.containers import Pipe, open_input
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, DamagedInput, Frame, Link, VideoTraits
 from vxpipe.media.live.receiving import Opener, ReceivedSource
-from vxpipe.media.source import Intake, Source
+from vxpipe.media.source import Source
 from vxpipe.media.survey import Survey
 
 _FOR_EVER = float("inf")
 
 
-def stdin_source(name: str, intake: Intake, shorthand: str, options: dict[str, Any]) -> Source:
+def stdin_source(shorthand: str, options: dict[str, Any]) -> Source:
     """`shorthand` is what follows `stdin:`."""
     if shorthand:
         match = re.fullmatch(r"([1-9]\d{0,8})x([1-9]\d{0,8})(?::(\w+))?", shorthand)
@@ -40,27 +40,24 @@ def stdin_source(name: str, intake: Intake, shorthand: str, options: dict[str, A
     if "size" in options:
         if "hwaccel" in options:
             raise InputError("raw frames need no decoder", "remove `hwaccel`")
-        return _RawFrames(name, intake, **options)
+        return _RawFrames(**options)
     if options.keys() & {"rate", "format"}:
         raise InputError("raw frames on stdin need a `size`", "add one, as in size: [640, 480]")
-    return _PipedStream(name, intake, _FOR_EVER, **options)
+    return _PipedStream(_FOR_EVER, **options)
 
 
 class _RawFrames(Source):
-    is_concurrent, is_portable = True, False
+    name, is_concurrent = "stdin", True
 
     def __init__(
         self,
-        name: str,
-        intake: Intake,
         size: tuple[int, int],
         format: str = "rgb",
         rate: float = DEFAULT_RATE,
         color_space: ColorSpace | None = None,
         color_range: ColorRange | None = None,
     ) -> None:
-        check_pixels(*size, name)
-        self.name, self.intake = name, intake
+        check_pixels(*size, self.name)
         self._layout = pixel_format(SHARED_FORMATS.get(format, format))
         self._shapes = self._layout.plane_shapes(*size)
         self._layout.check(
@@ -89,7 +86,8 @@ class _RawFrames(Source):
 
 
 class _PipedStream(ReceivedSource):
-    is_live = reconnects = is_portable = False
+    name = "stdin"
+    is_live = reconnects = False
 
     def _has_end(self, container: av.container.InputContainer) -> bool:
         return True

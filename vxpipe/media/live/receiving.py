@@ -18,7 +18,7 @@ from vxpipe.media.frame import Arrival, DamagedInput, Frame, Link
 from vxpipe.media.live.connection import Connection, Lost
 from vxpipe.media.live.timeline import Pacer, Timeline
 from vxpipe.media.outage import Outage
-from vxpipe.media.source import Intake, Source
+from vxpipe.media.source import Source
 from vxpipe.media.survey import Survey
 from vxpipe.secrets import redact
 
@@ -39,10 +39,7 @@ class ReceivedSource(Source):
     is_concurrent = is_live = True
     reconnects = True
 
-    def __init__(
-        self, name: str, intake: Intake, timeout: float, hwaccel: str | None = None, **tags: Any
-    ) -> None:
-        self.name, self.intake = name, intake
+    def __init__(self, timeout: float, hwaccel: str | None = None, **tags: Any) -> None:
         self._timeout = timeout
         self._hwaccel = hwaccel
         self._tags = tags

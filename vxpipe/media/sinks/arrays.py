@@ -41,7 +41,7 @@ class ArrayWriter:
         self._count += 1
         self._write_header(dtype, shape)
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         self._file.close()
 
     def _write_header(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:

@@ -29,7 +29,7 @@ class Claim:
         try:
             # The run before may delete the file between our two steps.
             for _ in range(_ATTEMPTS):
-                self._let_go()
+                self.let_go()
                 self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
                 if not _lock(self._descriptor):
                     fix = "stop that run, or write to another name"
@@ -37,7 +37,7 @@ class Claim:
                 if not self.is_lost:
                     break
         except OutputError:
-            self._let_go()
+            self.let_go()
             raise
         except OSError:  # a folder that takes no new files, or a file system without locks
             self.release()
@@ -52,13 +52,14 @@ class Claim:
     def release(self) -> None:
         is_ours = self._descriptor is not None and not self.is_lost
         if sys.platform == "win32":  # where an open file cannot be deleted
-            self._let_go()
+            self.let_go()
         with suppress(OSError):
             if is_ours:
                 self._path.unlink()
-        self._let_go()
+        self.let_go()
 
-    def _let_go(self) -> None:
+    def let_go(self) -> None:
+        """Without removing the lock's file."""
         _held.discard(self)
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
@@ -103,6 +104,6 @@ else:
     def _leave_to_parent() -> None:
         """A child that outlived a killed run would keep its restart out."""
         for claim in list(_held):
-            claim._let_go()
+            claim.let_go()
 
     os.register_at_fork(after_in_child=_leave_to_parent)

@@ -1,10 +1,10 @@
-"""Sends results to the file or files that a sink names, and never over an input."""
+"""The life of a sink's files during a run: each is claimed, opened, watched and closed."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,20 +12,14 @@ from time import perf_counter
 from typing import Any
 
 from vxpipe.errors import Error, OutputError, shorten
-from vxpipe.graph.graph import Endpoint
-from vxpipe.media.sinks.arrays import ArrayWriter
-from vxpipe.media.sinks.claims import Claim, refuse_if_claimed
-from vxpipe.media.sinks.formats import ARRAY, CSV, JSON_LINES, PICTURE, STDOUT, VIDEO, SinkFormat
-from vxpipe.media.sinks.naming import PathTemplate
+from vxpipe.media.sinks.claims import Claim
+from vxpipe.media.sinks.layout import FileLayout
 from vxpipe.media.sinks.open_file import OpenFile, explained, has_content
-from vxpipe.media.sinks.protected import ProtectedFiles
-from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter, csv_columns, is_table_of
 from vxpipe.media.sinks.segments import Segments, unused_name
 from vxpipe.media.sinks.sink import Run, Sink
-from vxpipe.media.sinks.writer import Stamp, Writer
+from vxpipe.media.sinks.writer import FileFacts, Stamp, open_writer
 from vxpipe.media.source import Source
 
-_CLASH = "use {name} if their endings differ; or name the sources"
 _CHECK_SECONDS = 0.25
 
 _log = logging.getLogger(__name__)
@@ -51,118 +45,42 @@ class Series:
 
 
 class FileSink(Sink):
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        super().__init__(endpoint, format)
-        self.template = None if endpoint.uri in STDOUT else PathTemplate(endpoint.uri)
-        self._is_numbered = bool(self.template and self.template.per_frame)
-        self._length, self._keep = self.options.pop("segment", None), self.options.pop("keep", None)
-        if self._keep and not self._length:
-            raise Error("`keep` counts segments", "add their length in seconds, as in segment: 60")
-        if self._length and (self.template is None or self._is_numbered):
-            raise Error("stdout, or a file for each frame, has no segments", "remove `segment`")
-        self._is_shared = format is not PICTURE and not (
-            self._is_numbered or (self.template and self.template.per_source)
-        )
+    layout: FileLayout
+
+    def __init__(self, uri: str, options: Mapping[str, Any]) -> None:
+        super().__init__(uri)
+        rolling = {key: options[key] for key in self.declared.framework if key in options}
+        self.layout = FileLayout(uri, self.declared, **rolling)
+        self._options = options
         self._series: dict[int, Series] = {}
         self._last: Path | None = None
-        self.files_written = 0
-        self.frames_lost = 0
-        """With files that were deleted while a live stream was written to them."""
-        self._ended: Series | None = None
-
-    @property
-    def is_segmented(self) -> bool:
-        return bool(self._length)
-
-    @property
-    def completed(self) -> list[str]:
-        """The files of the stream that has just ended, unless it was live or had segments."""
-        series = self._ended
-        return [str(self.place(series.source, n)) for n in series.beginnings] if series else []
-
-    @property
-    def home(self) -> str:
-        """The folder that all its files are under."""
-        start = self.template.fixed_start if self.template else ""
-        return (
-            start.rpartition("/")[0] if "://" in start else os.path.abspath(os.path.dirname(start))
-        )
-
-    def place(self, source: Source, frame: int) -> Path | str:
-        """The path or URL that a frame is written to."""
-        assert self.template is not None
-        return self.template.path(source, frame)
+        self._has_clock = False
 
     @property
     def key(self) -> str:
-        return "" if self.template is None else os.path.realpath(self.template.text)
+        return os.path.realpath(self.uri)
 
     @property
     def label(self) -> str:
         """The file that it wrote or, if there were several, their pattern."""
-        if self._last is None or self.files_written > 1:
-            return self.endpoint.uri if self.template else "stdout"
-        return shorten(self._last)
-
-    def check(self, sources: Sequence[Source]) -> None:
-        overlap = len(sources) > 1 and any(source.is_concurrent for source in sources)
-        if overlap and self._is_shared and self.format.kinds is not None:
-            raise Error(
-                f"streams that run at the same time cannot share {self.label}",
-                "put {name} in the file name",
-            )
-
-    def first_paths(self, sources: Sequence[Source], several_frames: bool) -> dict[Path | str, str]:
-        """The first file that each source would write. Raises if a frame would replace another."""
-        template = self.template
-        if template is None:
-            return {}
-        if self.format is PICTURE and several_frames and not template.per_frame:
-            for source in sources:
-                if (source.place or source.is_concurrent) and not source.is_still:
-                    raise Error(
-                        f"each frame of {source.name} would overwrite the last in {template.text}",
-                        "put {frame:06d} in the name, or write .mp4",
-                    )
-        paths: dict[Path | str, str] = {}
-        for source in sources[:1] if self._is_shared else sources:
-            path, name = self.place(source, 0), str(source.path or source.place or source.name)
-            if path in paths:
-                fix = _CLASH if template.per_source else "add {stem}"
-                raise Error(f"{paths[path]} and {name} would both be written to {path}", fix)
-            paths[path] = name
-        return paths
-
-    def check_later_frames(self, sources: Sequence[Source], protected: ProtectedFiles) -> None:
-        """Raise if a numbered file, further into some video, would replace an input."""
-        template = self.template
-        if template is None or not template.per_frame:
-            return
-        for source in (source for source in sources if not source.is_still):
-            suffix = template.path(source, 0).suffix
-            for path in (path for path in protected.paths if path.suffix == suffix):
-                if template.could_name(path, source):
-                    protected.refuse(path)
-
-    def refuse_if_claimed(self, sources: Sequence[Source]) -> None:
-        for source in sources[:1] if self._is_shared else sources:
-            if isinstance(place := self.template and self.place(source, 0), Path):
-                refuse_if_claimed(place)
+        return self.uri if self._last is None or self.files_written > 1 else shorten(self._last)
 
     def start(self, run: Run) -> None:
         super().start(run)
-        self.refuse_if_claimed(run.sources)
+        self._has_clock = any(one.is_live or one.may_drop for one in run.sources)
+        self.layout.refuse_if_claimed(run.sources)
         for stream, source in enumerate(run.sources):
             if source.is_concurrent:
                 self._series_of(stream)
         self._claim_next_file(-1)
 
     def end(self, stream: int) -> None:
-        if self._is_shared:
+        if self.layout.is_shared:
             return
-        self._ended = self._series_of(stream)
-        self._close(self._ended)
-        self._check_folder(self._ended)
+        series = self._series_of(stream)
+        self._close(series)
+        self._check_folder(series)
+        self.completed = [str(self.layout.place(series.source, n)) for n in series.beginnings]
         if not self._run.sources[stream].is_concurrent:
             self._claim_next_file(stream)
         self._release(stream)
@@ -175,9 +93,9 @@ class FileSink(Sink):
                 stack.callback(self._close, series)
 
     def _series_of(self, stream: int) -> Series:
-        key, sources = 0 if self._is_shared else stream, self._run.sources
+        key, sources = 0 if self.layout.is_shared else stream, self._run.sources
         if key not in self._series:
-            writers = sources if self._is_shared else [sources[key]]
+            writers = sources if self.layout.is_shared else [sources[key]]
             series = Series(sources[key], any(source.is_concurrent for source in writers))
             series.witness = None if series.is_endless else self._last
             self._claim(series)
@@ -192,7 +110,7 @@ class FileSink(Sink):
                 return
 
     def _claim(self, series: Series) -> None:
-        if isinstance(path := self.template and self.place(series.source, 0), Path):
+        if isinstance(path := self.layout.place(series.source, 0), Path):
             if series.claim:
                 series.claim.release()
             with explained(path):
@@ -205,28 +123,36 @@ class FileSink(Sink):
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         series = self._series_of(stamp.stream)
-        if self._is_numbered or (series.segments and series.segments.is_due(stamp)):
+        if self.layout.is_numbered or (series.segments and series.segments.is_due(stamp)):
             self._close(series)
         elif perf_counter() - series.checked > _CHECK_SECONDS:
             series.checked = perf_counter()
             if series.file and series.file.has_left:
                 self._close(series)
+        if series.file and self.declared.is_still:
+            raise Error("a second frame would overwrite the first", "put {frame} in the file name")
         series.file = series.file or self._begin(series, stamp)
         series.file.write(stamp, values)
         series.frames += 1
 
     def _begin(self, series: Series, stamp: Stamp) -> OpenFile:
-        if self.template is None:
-            return OpenFile(None, JsonLinesWriter(None, appends=False), is_watched=False)
         if series.claim and series.claim.is_lost:
             self._check_folder(series)
             self._claim(series)
-        path = self._path_for(series, stamp)
+        facts = FileFacts(
+            first=stamp,
+            appends=series.is_endless,
+            is_numbered=self.layout.is_numbered,
+            is_segment=bool(self.layout.segment),
+            has_clock=self._has_clock,
+            stopping=self._run.stopping,
+        )
+        path = self._path_for(series, facts)
         with explained(path):
-            writer = self._writer(path, stamp, appends=series.is_endless)
-            is_brief = self._is_numbered or self.format is PICTURE
+            writer = open_writer(self.declared, path, self._options, facts)
+            is_brief = self.layout.is_numbered or self.declared.is_still
             file = OpenFile(path, writer, is_watched=not is_brief)
-        if self._is_numbered:
+        if self.layout.is_numbered:
             series.witness = series.witness or path
         else:
             series.frames = 0
@@ -235,57 +161,39 @@ class FileSink(Sink):
         self._last, self.files_written = path, self.files_written + 1
         return file
 
-    def _path_for(self, series: Series, stamp: Stamp) -> Path:
-        with explained(path := Path(self.place(series.source, stamp.frame))):
+    def _path_for(self, series: Series, facts: FileFacts) -> Path:
+        with explained(path := Path(self.layout.place(series.source, facts.first.frame))):
             path.parent.mkdir(parents=True, exist_ok=True)
-            if self._length:
-                fresh = Segments(path, self._length, self._keep, self._run.protected)
+            if facts.is_segment:
+                fresh = Segments(path, self.layout, self._run.protected)
                 series.segments = series.segments or fresh
-                path = series.segments.begin(stamp)
-            elif self._spares_earlier(series) and not self._can_append(path, stamp):
-                path = Path(unused_name(str(path), has_content))
+                path = series.segments.begin(facts.first)
+            elif self._spares_earlier(series) and not self._can_append(path, facts):
+                path = Path(unused_name(str(path), self.layout.ending, has_content))
             self._run.protected.refuse(path)
         return path
 
     def _spares_earlier(self, series: Series) -> bool:
         """A lone picture is a snapshot, which its reader expects under the name that it gave."""
-        return series.is_endless and (self._is_numbered or self.format is not PICTURE)
+        return series.is_endless and (self.layout.is_numbered or not self.declared.is_still)
 
-    def _can_append(self, path: Path, stamp: Stamp) -> bool:
-        if self._is_numbered or not has_content(path):
+    def _can_append(self, path: Path, facts: FileFacts) -> bool:
+        if facts.is_numbered or not (self.declared.can_append and has_content(path)):
             return False
-        is_table = self.format is CSV and is_table_of(path, self._columns(stamp))
-        return is_table or self.format is JSON_LINES
-
-    def _columns(self, stamp: Stamp) -> list[str]:
-        return csv_columns(stamp, any(one.is_live or one.may_drop for one in self._run.sources))
-
-    def _writer(self, path: Path, stamp: Stamp, *, appends: bool) -> Writer:
-        if self.format is CSV:
-            return CsvWriter(path, self._columns(stamp), appends=appends)
-        if self.format is ARRAY:
-            return ArrayWriter(path, stacked=not self._is_numbered)
-        if self.format is PICTURE:
-            from vxpipe.media.sinks.pictures import PictureWriter
-
-            return PictureWriter(path, **self.options)
-        if self.format is VIDEO:
-            from vxpipe.media.sinks.video import VideoWriter
-
-            return VideoWriter(path, is_segment=bool(self._length), **self.options)
-        return JsonLinesWriter(path, appends=appends)
+        with self.declared.guarded(self.uri):
+            return self.declared.can_append(path, facts)
 
     def _close(self, series: Series) -> None:
         file, series.file = series.file, None
         if file is None:
             return
         has_left, was_only_moved = file.has_left, file.has_a_name
-        file.close(self._run.stopping.is_set())
-        if file.path and not has_left:
+        file.close()
+        if not has_left:
             self._finished(file.path)
         elif series.is_endless and was_only_moved:
             self.files_written -= 1
-        elif file.path:
+        else:
             self._lose(series, file.path)
 
     def _check_folder(self, series: Series) -> None:
@@ -301,7 +209,7 @@ class FileSink(Sink):
             fix = "leave its folder alone until the run ends, and run again"
             raise OutputError(f"{shorten(path)} was moved or removed during the run", fix)
         _log.warning("%s was removed, and %d frames are lost", shorten(path), frames)
-        self.files_written -= frames if self._is_numbered else 1
+        self.files_written -= frames if self.layout.is_numbered else 1
         self.frames_lost += frames
 
     def _finished(self, path: Path) -> None:

@@ -1,98 +1,105 @@
-"""Which format a sink's name asks for, and what that format can hold."""
+"""The built-in sinks. Each imports FFmpeg, OpenCV or a network library only when it is used."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import PurePath
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, TypedDict, Unpack
 
 from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.image import Image
-from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
-from vxpipe.data.types import is_kind
-from vxpipe.errors import Error, show, suggest
-from vxpipe.graph.parameters import Parameter
-from vxpipe.media.objects import is_stored
-from vxpipe.media.options import declare_options
-from vxpipe.media.urls import scheme_of
-from vxpipe.secrets import STORES, as_written
+from vxpipe.media.sinks.arrays import ArrayWriter
+from vxpipe.media.sinks.outbox import QUEUE
+from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter, csv_columns, is_table_of
+from vxpipe.media.sinks.screens import PreviewSink, WindowSink
+from vxpipe.media.sinks.sink import Count, Sink, sink
+from vxpipe.media.sinks.writer import FileFacts, Writer
+from vxpipe.media.urls import split_url
 
-STDOUT = ("-", "stdout")
-
-_Preset = Literal[
-    "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"
-]
+_Fps = Annotated[float, Gt(0.01), Le(1000)]
 
 
-@dataclass(frozen=True)
-class SinkFormat:
-    name: str
-    suffixes: tuple[str, ...]
-    kinds: tuple[type, ...] | None
-    """None for records, which hold any number of outputs of any kind but images."""
-    options: Mapping[str, Parameter] = field(default_factory=dict)
-
-    def holds(self, kind: type) -> bool:
-        return kind not in (Image, Pyramid) if self.kinds is None else is_kind(kind, self.kinds)
+class _Encoded(TypedDict, total=False):
+    crf: Annotated[int, Ge(1), Le(51)]
+    preset: Literal[
+        "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"
+    ]
 
 
-_ROLLING = declare_options(segment=Annotated[float, Ge(1)], keep=Annotated[int, Ge(1)])
-_ENCODING = declare_options(crf=Annotated[int, Ge(1), Le(51)], preset=_Preset)
-_QUEUED = declare_options(queue=Annotated[int, Ge(1)])
+@sink(endings=[".jsonl", ".ndjson"], title="JSON lines", appends=True)
+def json_lines(path: Path, facts: FileFacts) -> Writer:
+    return JsonLinesWriter(path, appends=facts.appends)
 
-JSON_LINES = SinkFormat("JSON lines", (".jsonl", ".ndjson"), None, _ROLLING)
-CSV = SinkFormat("CSV", (".csv",), None, _ROLLING)
-VIDEO = SinkFormat(
-    "a video",
-    (".mp4", ".mkv", ".mov"),
-    (Image,),
-    _ENCODING | _ROLLING | declare_options(fps=Annotated[float, Gt(0.01), Le(1000)]),
+
+def _has_our_columns(path: Path, facts: FileFacts) -> bool:
+    return is_table_of(path, csv_columns(facts.first, facts.has_clock))
+
+
+@sink(endings=".csv", title="CSV", appends=_has_our_columns)
+def table(path: Path, facts: FileFacts) -> Writer:
+    return CsvWriter(path, csv_columns(facts.first, facts.has_clock), appends=facts.appends)
+
+
+@sink(endings=[".mp4", ".mkv", ".mov"], title="a video", holds=Image)
+def video(
+    path: Path, facts: FileFacts, *, fps: _Fps | None = None, **settings: Unpack[_Encoded]
+) -> Writer:
+    from vxpipe.media.sinks.video import VideoWriter
+
+    return VideoWriter(path, facts, fps, **settings)
+
+
+@sink(
+    endings=[".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"],
+    title="an image file",
+    holds=Image,
+    still=True,
 )
-PICTURE = SinkFormat(
-    "an image file",
-    (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"),
-    (Image,),
-    declare_options(quality=Annotated[int, Ge(1), Le(100)]),
-)
-ARRAY = SinkFormat("a NumPy file", (".npy",), (Tensor, Image, float))
-MQTT = SinkFormat(
-    "an MQTT message",
-    (),
-    None,
-    _QUEUED | declare_options(qos=Annotated[int, Ge(0), Le(2)], retain=bool),
-)
-WEBHOOK = SinkFormat("a webhook", (), None, _QUEUED | declare_options(headers=dict[str, str]))
-PUBLISHED = SinkFormat("a video stream", (), (Image,), _ENCODING)
-PREVIEW = SinkFormat("the preview", (), (Image,))
-WINDOW = SinkFormat("a window", (), (Image,))
-SINK_FORMATS = (JSON_LINES, CSV, VIDEO, PICTURE, ARRAY, MQTT, WEBHOOK, PUBLISHED, PREVIEW, WINDOW)
-SINK_OPTIONS = {name: one for known in SINK_FORMATS for name, one in known.options.items()}
+def picture(path: Path, *, quality: Annotated[int, Ge(1), Le(100)] = 95) -> Writer:
+    from vxpipe.media.sinks.pictures import PictureWriter
 
-_BY_NAME = dict.fromkeys(STDOUT, JSON_LINES) | {"preview": PREVIEW, "window": WINDOW}
-_BY_SCHEME = (
-    dict.fromkeys(["mqtt", "mqtts"], MQTT)
-    | dict.fromkeys(["http", "https"], WEBHOOK)
-    | dict.fromkeys(["rtsp", "rtsps", "rtmp", "rtmps"], PUBLISHED)
-)
+    return PictureWriter(path, quality)
 
 
-def sink_format(uri: str) -> SinkFormat:
-    if uri in _BY_NAME:
-        return _BY_NAME[uri]
-    if "://" in uri and not is_stored(uri):
-        if (scheme := scheme_of(uri)) not in _BY_SCHEME:
-            fix = suggest(scheme, [*_BY_SCHEME, *STORES], "kinds of URL")
-            raise Error(f"cannot write to {show(uri, 200)}", fix)
-        return _BY_SCHEME[scheme]
-    by_suffix = {suffix: known for known in SINK_FORMATS for suffix in known.suffixes}
-    suffix = PurePath(uri).suffix.lower()
-    if suffix not in by_suffix:
-        fix = suggest(suffix, by_suffix, "endings") if suffix == ".json" else ""
-        raise Error(
-            f"cannot tell a format from the name {show(as_written(uri), 200)}",
-            fix or f"end it with one of {', '.join(by_suffix)}, or write stdout, preview or window",
-        )
-    return by_suffix[suffix]
+@sink(endings=".npy", title="a NumPy file", holds=(Tensor, Image, float))
+def array(path: Path, facts: FileFacts) -> Writer:
+    return ArrayWriter(path, stacked=not facts.is_numbered)
+
+
+@sink(schemes=["mqtt", "mqtts"], title="an MQTT message", shows_path=True)
+def mqtt(
+    uri: str, *, queue: Count = QUEUE, qos: Annotated[int, Ge(0), Le(2)] = 1, retain: bool = False
+) -> Sink:
+    from vxpipe.media.sinks.messages import MessageSink, Mqtt
+
+    return MessageSink(uri, Mqtt(split_url(uri), qos, retain), queue)
+
+
+@sink(schemes=["http", "https"], title="a webhook")
+def webhook(uri: str, *, queue: Count = QUEUE, headers: dict[str, str] | None = None) -> Sink:
+    from vxpipe.media.sinks.messages import MessageSink, Webhook
+
+    return MessageSink(uri, Webhook(split_url(uri), headers), queue)
+
+
+@sink(schemes=["rtsp", "rtsps", "rtmp", "rtmps"], title="a video stream", holds=Image)
+def published(uri: str, **settings: Unpack[_Encoded]) -> Sink:
+    from vxpipe.media.sinks.publishing import PublishingSink
+
+    return PublishingSink(uri, settings)
+
+
+@sink(names=["stdout", "-"], title="JSON lines")
+def stdout(uri: str) -> Writer:
+    return JsonLinesWriter(None, appends=False)
+
+
+@sink(names="preview", title="the preview", holds=Image, shared=True)
+def preview(uri: str) -> Sink:
+    return PreviewSink(uri)
+
+
+@sink(names="window", title="a window", holds=Image, shared=True)
+def window(uri: str) -> Sink:
+    return WindowSink(uri)

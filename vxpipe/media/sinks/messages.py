@@ -16,20 +16,15 @@ from urllib.parse import SplitResult, quote, unquote
 
 from vxpipe.data.counts import Events
 from vxpipe.errors import Error, show
-from vxpipe.graph.graph import Endpoint
-from vxpipe.media.sinks.formats import MQTT, SinkFormat
 from vxpipe.media.sinks.naming import fill_url
-from vxpipe.media.sinks.outbox import TIMEOUT, Outbox, Refused, Undelivered
+from vxpipe.media.sinks.outbox import TIMEOUT, QueuedSink, Refused, Undelivered
 from vxpipe.media.sinks.records import json_line
-from vxpipe.media.sinks.sink import Deliveries, Run, Sink
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.media.source import Source
-from vxpipe.media.urls import split_url
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client
 
-_QUEUE = 10_000
 _WORTH_RETRYING = (408, 429)
 
 
@@ -38,42 +33,17 @@ class _Message(NamedTuple):
     body: bytes
 
 
-class MessageSink(Sink):
+class MessageSink(QueuedSink[_Message]):
     """With events among its outputs, it sends only the frames on which something happened."""
-
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        super().__init__(endpoint, format)
-        self._size = self.options.pop("queue", _QUEUE)
-        courier = _Mqtt if format is MQTT else _Webhook
-        self._courier = courier(split_url(endpoint.uri), **self.options)
-        self._outbox: Outbox[_Message] | None = None
-
-    @property
-    def deliveries(self) -> Deliveries | None:
-        return self._outbox.deliveries if self._outbox else None
-
-    def start(self, run: Run) -> None:
-        super().start(run)
-        self._outbox = Outbox(self.label, self._courier, self._size, retries=True)
-
-    def wait_for_room(self, stream: int) -> None:
-        if self._outbox:
-            self._outbox.wait_for_room(self._run)
-
-    def close(self) -> None:
-        if self._outbox:
-            self._outbox.close(self._run)
 
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
         events = [value for value in values.values() if isinstance(value, Events)]
-        if self._outbox and (any(events) or not events):
-            source = self._run.sources[stamp.stream]
-            message = _Message(source, json_line(stamp, values))
-            self._outbox.put(message, has_waited=not source.may_drop)
+        if any(events) or not events:
+            self._put(stamp, _Message(self._run.sources[stamp.stream], json_line(stamp, values)))
 
 
-class _Mqtt:
-    def __init__(self, url: SplitResult, qos: int = 1, retain: bool = False) -> None:
+class Mqtt:
+    def __init__(self, url: SplitResult, qos: int, retain: bool) -> None:
         self._url, self._qos, self._retain = url, qos, retain
         self._topic = url.path.removeprefix("/")
         if not self._topic or "+" in self._topic or url.query or url.fragment:
@@ -131,8 +101,8 @@ class _Mqtt:
             client.disconnect()  # which also ends its thread
 
 
-class _Webhook:
-    def __init__(self, url: SplitResult, headers: Mapping[str, str] | None = None) -> None:
+class Webhook:
+    def __init__(self, url: SplitResult, headers: Mapping[str, str] | None) -> None:
         self._headers = {"Content-Type": "application/json", **(headers or {})}
         for name, value in self._headers.items():
             if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):

@@ -15,21 +15,19 @@ from vxpipe.media.sinks.writer import Stamp, Writer
 
 
 class OpenFile:
-    """`path` is None for stdout. One that is written at one go need not be watched."""
+    """One that is written at one go need not be watched."""
 
-    def __init__(self, path: Path | None, writer: Writer, *, is_watched: bool) -> None:
+    def __init__(self, path: Path, writer: Writer, *, is_watched: bool) -> None:
         self.path = path
         self._writer = writer
         self._descriptor: int | None = None
-        if path and is_watched and (path.is_file() or not path.exists()):
+        if is_watched and (path.is_file() or not path.exists()):
             self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
 
     @property
     def has_left(self) -> bool:
         """Whether its name no longer leads to it."""
-        if self.path is None or self._descriptor is None:
-            return False
-        return not is_at(self._descriptor, self.path)
+        return self._descriptor is not None and not is_at(self._descriptor, self.path)
 
     @property
     def has_a_name(self) -> bool:
@@ -40,11 +38,11 @@ class OpenFile:
         with explained(self.path):
             self._writer.write(stamp, values)
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
         with explained(self.path):
-            self._writer.close(is_hurried)
+            self._writer.close()
 
 
 def has_content(place: str | Path) -> bool:
@@ -52,7 +50,7 @@ def has_content(place: str | Path) -> bool:
 
 
 @contextmanager
-def explained(path: Path | None) -> Iterator[None]:
+def explained(path: Path | str) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:  # the reader has seen enough, as `head` does
@@ -60,8 +58,9 @@ def explained(path: Path | None) -> Iterator[None]:
     except OSError as error:
         fix = "free some space; `segment` and `keep` limit what a recording takes"
         raise OutputError(
-            f"cannot write {path or 'stdout'}: {error.strerror}",
-            fix * (error.errno == errno.ENOSPC),
+            f"cannot write {path}: {error.strerror}", fix * (error.errno == errno.ENOSPC)
         ) from error
     except Error as error:
-        raise OutputError(f"cannot write {path or 'stdout'}: {error.message}", error.fix) from error
+        raise OutputError(f"cannot write {path}: {error.message}", error.fix) from (
+            error.__cause__ or error
+        )

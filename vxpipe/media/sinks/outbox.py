@@ -8,12 +8,14 @@ from time import perf_counter
 from typing import Generic, Protocol, TypeVar
 
 from vxpipe.media.outage import Outage
-from vxpipe.media.sinks.sink import Deliveries, Run
+from vxpipe.media.sinks.sink import Deliveries, Run, Sink
+from vxpipe.media.sinks.writer import Stamp
 from vxpipe.secrets import redact
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)
 
+QUEUE = 10_000
 TIMEOUT = 5.0
 _PATIENCE_SECONDS = 20.0
 """A server that has taken nothing for so long is not waited for. It outlasts a restart."""
@@ -151,3 +153,32 @@ class Outbox(Generic[T]):
         seconds = self._outage.failed(self._fault)
         with self._changed:
             self._changed.wait_for(lambda: self._is_closed, seconds)
+
+
+class QueuedSink(Sink, Generic[T]):
+    """All its streams share one outbox, which tries again until the server takes an item."""
+
+    def __init__(self, uri: str, courier: Courier[T], size: int) -> None:
+        super().__init__(uri)
+        self._courier, self._size = courier, size
+        self._outbox: Outbox[T] | None = None
+
+    @property
+    def deliveries(self) -> Deliveries | None:
+        return self._outbox.deliveries if self._outbox else None
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self._outbox = Outbox(self.label, self._courier, self._size, retries=True)
+
+    def wait_for_room(self, stream: int) -> None:
+        if self._outbox:
+            self._outbox.wait_for_room(self._run)
+
+    def close(self) -> None:
+        if self._outbox:
+            self._outbox.close(self._run)
+
+    def _put(self, stamp: Stamp, item: T) -> None:
+        assert self._outbox is not None
+        self._outbox.put(item, has_waited=not self._run.sources[stamp.stream].may_drop)

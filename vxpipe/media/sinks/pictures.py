@@ -23,16 +23,13 @@ _DEEP_FORMATS = {".png": ("u16",), ".tif": ("u16", "s16", "s32"), ".tiff": ("u16
 
 
 class PictureWriter:
-    def __init__(self, path: Path, quality: int = 95) -> None:
+    def __init__(self, path: Path, quality: int) -> None:
         self._path = path
         self._suffix = path.suffix.lower()
         flag = _QUALITY_FLAGS.get(self._suffix)
         self._settings = [] if flag is None else [flag, quality]
-        self._is_written = False
 
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
-        if self._is_written:
-            raise Error("a second frame would overwrite the first", "put {frame} in the file name")
         image: Image = next(iter(values.values()))
         layout = FORMATS[image.format]
         if layout.dtype != "uint8" and image.format not in _DEEP_FORMATS.get(self._suffix, ()):
@@ -48,7 +45,6 @@ class PictureWriter:
             except OSError:
                 self._path.unlink()
                 raise
-        self._is_written = True
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         pass

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from vxpipe.errors import Error
 from vxpipe.media.feeding import STILL_SUFFIXES
-from vxpipe.media.files import IterableSource
 from vxpipe.media.source import Source
 from vxpipe.media.urls import scheme_of
 
@@ -17,7 +16,7 @@ class ProtectedFiles:
     """They are known by identity so that links and spellings do not matter."""
 
     def __init__(self, paths: Iterable[str | Path], sources: Sequence[Source] = ()) -> None:
-        self._growing = [one.folders for one in sources if isinstance(one, IterableSource)]
+        self._growing = [one.folders for one in sources if one.folders is not None]
         places = list(paths)
         self._urls = {place for place in places if scheme_of(str(place))}
         self.paths = [Path(os.path.abspath(place)) for place in places if place not in self._urls]

@@ -14,9 +14,7 @@ from urllib.parse import quote
 
 from vxpipe.data.image import Image
 from vxpipe.errors import Error
-from vxpipe.graph.graph import Endpoint
 from vxpipe.media.frame import DEFAULT_RATE, VideoTraits
-from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.naming import fill_url
 from vxpipe.media.sinks.outbox import Outbox, Undelivered
 from vxpipe.media.sinks.sink import Deliveries, Sink
@@ -30,9 +28,9 @@ _Picture: TypeAlias = tuple[Image, Stamp]
 
 
 class PublishingSink(Sink):
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        super().__init__(endpoint, format)
-        self._url = split_url(endpoint.uri).geturl()
+    def __init__(self, uri: str, settings: Mapping[str, Any]) -> None:
+        super().__init__(uri)
+        self._url, self._settings = split_url(uri).geturl(), settings
         self._outboxes: dict[int, Outbox[_Picture]] = {}
         self._closed = Deliveries(0, 0, 0, "")
         self._closers: list[threading.Thread] = []
@@ -89,7 +87,7 @@ class PublishingSink(Sink):
         if stamp.stream not in self._outboxes:
             image.convert("iyuv")  # a format that cannot be encoded is the run's error
             label = f"{source.name} to {self.label}"
-            courier = _Publisher(self._url_for(source), self.options)
+            courier = _Publisher(self._url_for(source), self._settings)
             self._outboxes[stamp.stream] = Outbox(label, courier, _QUEUE, retries=False)
         self._outboxes[stamp.stream].put((image, stamp), has_waited=not source.may_drop)
 
@@ -119,7 +117,8 @@ class _Publisher:
             self.connect()
         image, stamp = item
         traits = stamp.traits or VideoTraits.steady(DEFAULT_RATE)
-        self._ask((image.planes, image.format, image._tags, stamp.time, traits))
+        tags = image.color_space, image.color_range
+        self._ask((image.planes, image.format, tags, stamp.time, traits))
 
     def close(self) -> None:
         child, self._child = self._child, None

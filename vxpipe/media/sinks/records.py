@@ -37,7 +37,7 @@ class JsonLinesWriter:
         else:
             append_whole(self._file, json_line(stamp, values) + b"\n")
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         if self._file is not None:
             self._file.close()
 
@@ -64,7 +64,7 @@ class CsvWriter:
                 rows.writerow({column: _inert(cell) for column, cell in (head | row).items()})
         append_whole(self._file, _encoded(text.getvalue()))
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         self._file.close()
 
 

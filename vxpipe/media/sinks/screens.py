@@ -13,8 +13,6 @@ from typing import Any
 from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.errors import Error, Mismatch
-from vxpipe.graph.graph import Endpoint
-from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sinks.writer import Stamp
 
@@ -22,10 +20,10 @@ from vxpipe.media.sinks.writer import Stamp
 class PreviewSink(Sink):
     """It only keeps each stream's last pictures. They are encoded if a browser asks."""
 
-    takes_several_images = True
+    is_screen = needs_page = True
 
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        super().__init__(endpoint, format)
+    def __init__(self, uri: str) -> None:
+        super().__init__(uri)
         self.latest: dict[str, tuple[Stamp, Mapping[str, Image]]] = {}
 
     def end(self, stream: int) -> None:
@@ -46,12 +44,12 @@ class WindowSink(Sink):
     They belong to a process of their own: OpenCV's hang where PyAV was imported first.
     """
 
-    takes_several_images = True
+    is_screen = True
 
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
+    def __init__(self, uri: str) -> None:
         import cv2
 
-        super().__init__(endpoint, format)
+        super().__init__(uri)
         self._viewer: subprocess.Popen[bytes] | None = None
         fix = "use the `preview` sink, or --preview, which any browser shows"
         # Asked first: without a display, Qt ends the process.

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vxpipe.media.outage import Outage
+from vxpipe.media.sinks.layout import FileLayout
 from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import Stamp
 
@@ -17,9 +18,9 @@ _NAME_TIME = "%Y%m%dT%H%M%SZ"
 _NAME_PATTERN = r"-([12]\d{3})(0[1-9]|1[0-2])(\d\d)T(\d\d)(\d\d)(\d\d)Z"
 
 
-def unused_name(place: str, exists: Callable[[str], bool]) -> str:
+def unused_name(place: str, ending: str, exists: Callable[[str], bool]) -> str:
     """`place` or, if an earlier run has written that, the same with the time, as a segment has."""
-    (stem, suffix), moment = os.path.splitext(place), time.time()
+    (stem, suffix), moment = _split(place, ending), time.time()
     while exists(place):
         place = f"{stem}-{time.strftime(_NAME_TIME, time.gmtime(moment))}{suffix}"
         moment += 1
@@ -27,12 +28,10 @@ def unused_name(place: str, exists: Callable[[str], bool]) -> str:
 
 
 class Segments:
-    def __init__(
-        self, path: Path, seconds: float, keep: int | None, protected: ProtectedFiles
-    ) -> None:
+    def __init__(self, path: Path, layout: FileLayout, protected: ProtectedFiles) -> None:
         self._path = path
-        self._seconds = seconds
-        self._keep = keep
+        self._stem, self._suffix = _split(path.name, layout.ending)
+        self._seconds, self._keep = layout.segment, layout.keep
         self._protected = protected
         self._outage = Outage(str(path.parent))
         self._starts: dict[int, float] = {}
@@ -53,7 +52,8 @@ class Segments:
         for path in sorted(pieces, reverse=True)[self._keep - 1 :] if self._keep else ():
             if path not in self._protected:
                 self._delete(path)
-        return self._path.with_stem(f"{self._path.stem}-{time.strftime(_NAME_TIME, moment)}")
+        name = f"{self._stem}-{time.strftime(_NAME_TIME, moment)}{self._suffix}"
+        return self._path.with_name(name)
 
     def _delete(self, path: Path) -> None:
         """Windows refuses while a player has it open, which must not end the recording."""
@@ -64,10 +64,14 @@ class Segments:
 
     def _pieces(self) -> dict[Path, int]:
         """With their times. Earlier runs' count too, or each restart would leave some behind."""
-        stem, suffix = map(re.escape, (self._path.stem, self._path.suffix))
-        pattern = re.compile(stem + _NAME_PATTERN + suffix)
+        pattern = re.compile(re.escape(self._stem) + _NAME_PATTERN + re.escape(self._suffix))
         matches = filter(None, map(pattern.fullmatch, os.listdir(self._path.parent)))
         return {
             self._path.with_name(match[0]): calendar.timegm(tuple(map(int, match.groups())))
             for match in matches
         }
+
+
+def _split(name: str, ending: str) -> tuple[str, str]:
+    """An ending may have several parts, as `.jsonl.gz` has, and be written in capitals."""
+    return name[: -len(ending)], name[-len(ending) :]

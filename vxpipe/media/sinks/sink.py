@@ -1,26 +1,33 @@
-"""What every sink is."""
+"""What every sink is, and `@vx.sink`."""
 
 from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Annotated, Any, NamedTuple, TypeAlias
+
+from annotated_types import Ge
 
 from vxpipe.data.types import ValueType, type_of
-from vxpipe.errors import Error, Mismatch, OutputError
-from vxpipe.graph.graph import Endpoint
-from vxpipe.media.options import validate_options
-from vxpipe.media.sinks.formats import SINK_FORMATS, SinkFormat
+from vxpipe.errors import Error, Location, Mismatch, OutputError, show
+from vxpipe.media.declaration import SINKS, Check, SinkDeclaration, Texts, declare_options, keys_of
+from vxpipe.media.sinks.layout import FileLayout
 from vxpipe.media.sinks.protected import ProtectedFiles
-from vxpipe.media.sinks.writer import Stamp, check_record_names
-from vxpipe.media.source import Source
+from vxpipe.media.sinks.writer import FileFacts, Stamp, check_record_names
+from vxpipe.media.source import Maker, Source
 from vxpipe.media.urls import public_name
 
+Count: TypeAlias = Annotated[int, Ge(1)]
+
+_ROLLING = declare_options(segment=Annotated[float, Ge(1)], keep=Count)
+_QUEUED = declare_options(queue=Count)
 _HURRY_SECONDS = 0.7
 
 
@@ -49,12 +56,23 @@ class Sink(ABC):
     """One sink, with every output that is sent to it. Making one opens nothing."""
 
     _run: Run
-    takes_several_images = False
+    location: Location | None = None
+    layout: FileLayout | None = None
+    """Of a sink that writes files."""
+    completed: Sequence[str] = ()
+    """The files of the stream that has just ended, unless it was live or had segments."""
+    files_written = 0
+    frames_lost = 0
+    """With files that were deleted while a live stream was written to them."""
+    is_screen = False
+    """It keeps nothing, so a frame that it is sent twice does no harm."""
+    needs_page = False
+    latest: Mapping[str, tuple[Stamp, Mapping[str, Any]]] = MappingProxyType({})
+    """What it has for the page to show, by stream."""
 
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        self.endpoint = endpoint
-        self.format = format
-        self.options = validate_options(format.options, endpoint.options)
+    def __init__(self, uri: str) -> None:
+        self.declared = declaration_of(uri)
+        self.uri = self.declared.keys[0] if uri == "-" else uri  # the two are one sink
         self.outputs: list[str] = []
         self.number = 1
         """Among the sinks that look alike without their secrets."""
@@ -62,16 +80,25 @@ class Sink(ABC):
     @property
     def key(self) -> str:
         """The same for sinks that name the same place."""
-        return self.endpoint.uri
+        return self.uri
 
     @property
     def label(self) -> str:
-        name = public_name(self.endpoint.uri, is_source=False)
+        name = public_name(self.uri, is_source=False)
         return name if self.number == 1 else f"{name} (sink {self.number})"
 
     @property
+    def is_portable(self) -> bool:
+        """Whether another machine could write it. A plain name stands for something on this one."""
+        return self.layout is not None or "://" in self.uri
+
+    @property
+    def prints(self) -> bool:
+        return self.uri == "stdout"
+
+    @property
     def deliveries(self) -> Deliveries | None:
-        """Of a sink that may lose what it is given."""
+        """Of a sink that sends its results somewhere."""
         return None
 
     def add(self, output: str, value_type: ValueType) -> None:
@@ -79,17 +106,19 @@ class Sink(ABC):
             return
         if value_type.kind is not object:
             self._check_holds(value_type)
-        if self.format.kinds is None:
+        if self.declared.kinds is None:
             check_record_names({output: None})
-        elif self.outputs and not self.takes_several_images:
+        if self.outputs and not self.declared.is_shared:
             raise Error(
                 f"'{self.outputs[0]}' already goes to {self.label}",
                 "give each its own; only JSON lines, CSV and messages are shared",
             )
         self.outputs.append(output)
 
-    def check(self, sources: Sequence[Source]) -> None:  # noqa: B027
+    def check(self, sources: Sequence[Source]) -> None:
         """Raise if it cannot serve these streams."""
+        if self.layout:
+            self.layout.check(sources)
 
     def start(self, run: Run) -> None:
         self._run = run
@@ -108,7 +137,9 @@ class Sink(ABC):
         except OutputError:
             raise
         except Error as error:
-            raise OutputError(f"cannot write {self.label}: {error.message}", error.fix) from error
+            raise OutputError(f"cannot write {self.label}: {error.message}", error.fix) from (
+                error.__cause__ or error
+            )
 
     def end(self, stream: int) -> None:  # noqa: B027
         """No more frames of this stream will come."""
@@ -120,21 +151,20 @@ class Sink(ABC):
     def _write(self, stamp: Stamp, values: Mapping[str, Any]) -> None: ...
 
     def _check_holds(self, value_type: ValueType) -> None:
-        if not self.format.holds(value_type.kind):
+        if not self.declared.holds(value_type.kind):
             fitting = [
-                suffix
-                for known in SINK_FORMATS
-                for suffix in known.suffixes[:1]
-                if known.holds(value_type.kind)
+                one.endings[0]
+                for one in SINKS.declarations()
+                if one.endings and one.holds(value_type.kind)
             ]
             fix = (
                 f"send it to {' or '.join(fitting)}"
                 if fitting
                 else "pick one with an array_item node"
             )
-            if self.format.kinds is not None and ".jsonl" in fitting:
+            if self.declared.kinds is not None and ".jsonl" in fitting:
                 fix += "; to see it, send the output of a draw node"
-            raise Mismatch(f"a value that {self.format.name} can hold", value_type, fix)
+            raise Mismatch(f"a value that {self.declared.title} can hold", value_type, fix)
 
 
 def label_apart(sinks: Sequence[Sink]) -> None:
@@ -142,3 +172,74 @@ def label_apart(sinks: Sequence[Sink]) -> None:
     for sink in sinks:
         seen[sink.label] += 1
         sink.number = seen[sink.label]
+
+
+def declaration_of(uri: str) -> SinkDeclaration:
+    declared = SINKS.taking(uri)
+    assert declared is not None
+    return declared
+
+
+def sink(
+    schemes: Texts = (),
+    *,
+    endings: Texts = (),
+    names: Texts = (),
+    holds: type | tuple[type, ...] | None = None,
+    title: str = "",
+    shared: bool = False,
+    still: bool = False,
+    appends: bool | Callable[[Path, FileFacts], bool] = False,
+    queued: bool = False,
+    shows_path: bool = False,
+    check: Check | None = None,
+    override: bool = False,
+) -> Callable[[Maker], Maker]:
+    """Register a class with `write(stamp, values)` and `close()`, or a function that makes one.
+
+    It takes the URI, or the `Path` of a file, and its options as keyword-only arguments.
+
+    Args:
+        schemes: Such as `kafka`, for `kafka://...`.
+        endings: Such as `.parquet`. One instance writes each file.
+        names: Whole URIs such as `speaker`, or their starts such as `speaker:`.
+        holds: The kinds of value that it takes. By default several outputs of any kind but images.
+        title: What messages call it.
+        shared: It takes several outputs, though `holds` names their kinds.
+        still: A file holds one frame.
+        appends: It can go on with an earlier run's file; or a function that says if it can.
+        queued: It runs on a thread of its own, behind a queue. After `OSError` it is opened again.
+        shows_path: The path of its URL is no secret.
+        check: Takes the URI and the options before a run, and raises if they are wrong.
+        override: Replace another plugin's sink. A built-in one gives way anyhow.
+    """
+    keys = keys_of(schemes, endings, names)
+    kinds = holds if holds is None or isinstance(holds, tuple) else (holds,)
+    if not all(isinstance(kind, type) for kind in kinds or ()):
+        raise Mismatch("a kind such as vx.Image, or a tuple of them", show(holds), about="holds")
+    if queued if endings else (still or appends):
+        raise Error("`still` and `appends` are for files, and `queued` is not", "remove it")
+
+    def declare(make: Maker) -> Maker:
+        declared = SinkDeclaration(
+            make=make,
+            keys=keys,
+            check=check,
+            framework=_QUEUED if queued else _ROLLING if endings and not still else {},
+            title=title or f"the sink '{getattr(make, '__name__', '')}'",
+            kinds=kinds,
+            is_shared=shared or holds is None,
+            is_still=still,
+            is_queued=queued,
+            can_append=(lambda path, facts: True) if appends is True else appends or None,
+            shows_path=shows_path,
+        )
+        if isinstance(make, type) and not hasattr(make, "write"):
+            raise Error(f"{declared.subject} has no method `write`", "add write(stamp, values)")
+        if appends and declared.arguments < 2:
+            fix = "take (path, facts), and keep what the file holds if `facts.appends`"
+            raise Error(f"{declared.subject} cannot be told when to append", fix)
+        SINKS.declare(declared, override=override)
+        return make
+
+    return declare

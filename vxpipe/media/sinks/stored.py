@@ -4,53 +4,39 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from vxpipe.errors import Error, OutputError
-from vxpipe.graph.graph import Endpoint
+from vxpipe.errors import OutputError
 from vxpipe.media.objects import reaching
 from vxpipe.media.sinks.files import FileSink, Series
-from vxpipe.media.sinks.formats import SinkFormat
 from vxpipe.media.sinks.segments import unused_name
-from vxpipe.media.sinks.writer import Stamp
-from vxpipe.media.source import Source
+from vxpipe.media.sinks.writer import FileFacts
 from vxpipe.secrets import redact
 
 
 class StoredSink(FileSink):
-    def __init__(self, endpoint: Endpoint, format: SinkFormat) -> None:
-        super().__init__(endpoint, format)
-        if self.is_segmented:
-            raise Error("object storage takes no segments", "record to a folder, and sync that")
-        with reaching(endpoint.uri, "write", OutputError):  # its library must be installed
+    def __init__(self, uri: str, options: Mapping[str, Any]) -> None:
+        super().__init__(uri, options)
+        with reaching(uri, "write", OutputError):  # its library must be installed
             pass
         self._drafts: dict[Path, str] = {}
 
     @property
     def key(self) -> str:
-        return self.endpoint.uri
+        return self.uri
 
     @property
     def label(self) -> str:
-        return redact(self.endpoint.uri)
+        return redact(self.uri)
 
-    def place(self, source: Source, frame: int) -> str:
-        assert self.template is not None
-        return self.template.filled(source, frame)
-
-    def check(self, sources: Sequence[Source]) -> None:
-        super().check(sources)
-        assert self.template is not None
-        if not self.template.per_frame and any(source.is_live for source in sources):
-            raise Error("a live stream's file would never be complete", "record to a folder")
-
-    def _path_for(self, series: Series, stamp: Stamp) -> Path:
-        url = self.place(series.source, stamp.frame)
+    def _path_for(self, series: Series, facts: FileFacts) -> Path:
+        url = str(self.layout.place(series.source, facts.first.frame))
         if self._spares_earlier(series):
-            url = unused_name(url, _exists)
+            url = unused_name(url, self.layout.ending, _exists)
         self._run.protected.refuse(url)
-        handle, name = tempfile.mkstemp(Path(url).suffix, "vxpipe-")
+        handle, name = tempfile.mkstemp(self.layout.ending, "vxpipe-")
         os.close(handle)
         self._drafts[Path(name)] = url
         return Path(name)

@@ -17,7 +17,7 @@ from vxpipe.errors import Error, OutputError
 from vxpipe.inference.cache import writing
 from vxpipe.media.frame import DEFAULT_RATE, VideoTraits
 from vxpipe.media.sinks.encoder import Encoder
-from vxpipe.media.sinks.writer import Stamp
+from vxpipe.media.sinks.writer import FileFacts, Stamp
 
 # Half a second at a time reaches the disk, each piece with an index of its own.
 _MATROSKA = {"cluster_time_limit": "500", "flush_packets": "1"}
@@ -35,12 +35,10 @@ _LONGEST_OUTAGE = 366 * 86_400
 class VideoWriter:
     """Later streams follow the earlier ones in time."""
 
-    def __init__(
-        self, path: Path, *, is_segment: bool, fps: float | None = None, **settings: Any
-    ) -> None:
+    def __init__(self, path: Path, facts: FileFacts, fps: float | None, **settings: Any) -> None:
         self._path = path
         self._is_mp4 = path.suffix.lower() != ".mkv"
-        self._is_segment = is_segment
+        self._facts = facts
         self._settings = settings
         self._fps = None if fps is None else Fraction(fps).limit_denominator(1001)
         self._encoder: Encoder | None = None
@@ -55,7 +53,8 @@ class VideoWriter:
         if self._fps:
             traits, time = VideoTraits.steady(self._fps, traits.pixel_aspect), self._end
         elif stamp.stream != self._stream:
-            self._stream, starts_late = stamp.stream, self._is_segment or stamp.clock is not None
+            self._stream = stamp.stream
+            starts_late = self._facts.is_segment or stamp.clock is not None
             self._offset = self._end - time * starts_late
         if time + self._offset - self._end > _LONGEST_OUTAGE:
             self._offset = self._end - time
@@ -75,7 +74,7 @@ class VideoWriter:
             self._shown, self._end = image, time + float(traits.duration)
             self._encoder.encode(image, time, self._end)
 
-    def close(self, is_hurried: bool) -> None:
+    def close(self) -> None:
         if self._encoder is None:
             return
         try:
@@ -85,7 +84,7 @@ class VideoWriter:
             if self._is_mp4 and self._path.is_file():
                 if self._has_failed:
                     _cut_after_last_fragment(self._path)
-                elif not (is_hurried or self._is_live):
+                elif not (self._facts.stopping.is_set() or self._is_live):
                     _move_index_to_front(self._path.resolve())
 
     @contextmanager

@@ -1,14 +1,16 @@
-"""What every file format's writer is given."""
+"""What every sink's writer is given."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from threading import Event
 from typing import Any, Protocol
 
 from vxpipe.data.json_form import to_json
 from vxpipe.errors import Error
+from vxpipe.media.declaration import SinkDeclaration
 from vxpipe.media.frame import VideoTraits
 
 RECORD_KEYS = ("source", "frame", "time", "clock", "held")
@@ -44,11 +46,51 @@ class Stamp:
         return line | {"held": held} if held else line
 
 
+@dataclass(frozen=True)
+class FileFacts:
+    """What a writer is told of the file that it opens, if it takes a second argument."""
+
+    first: Stamp
+    """Of the frame that the file begins with."""
+    appends: bool
+    """The stream is live, so whatever the file holds must stay."""
+    is_numbered: bool
+    """The name has `{frame}` in it, so the file gets one frame."""
+    is_segment: bool
+    has_clock: bool
+    """Some stream of the run gives its frames a `clock`."""
+    stopping: Event
+    """Once it is set, `close` should only leave the file whole."""
+
+
 class Writer(Protocol):
     def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None: ...
 
-    def close(self, is_hurried: bool) -> None:
-        """In a hurry, it only leaves the file whole."""
+    def close(self) -> None: ...
+
+
+def open_writer(
+    declared: SinkDeclaration, place: object, options: Mapping[str, Any], *facts: FileFacts
+) -> Writer:
+    own = {name: value for name, value in options.items() if name in declared.own}
+    with declared.guarded(str(place)):
+        writer: Writer = declared.make(*(place, *facts)[: declared.arguments], **own)
+    return writer if declared.is_built_in else _Guarded(writer, declared, str(place))
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    writer: Writer
+    declared: SinkDeclaration
+    uri: str
+
+    def write(self, stamp: Stamp, values: Mapping[str, Any]) -> None:
+        with self.declared.guarded(self.uri):
+            self.writer.write(stamp, values)
+
+    def close(self) -> None:
+        with self.declared.guarded(self.uri):
+            getattr(self.writer, "close", lambda: None)()
 
 
 def check_record_names(values: Mapping[str, Any]) -> None:
