@@ -215,6 +215,19 @@ def test_a_live_restart_appends_or_takes_a_new_name(pipe):
     assert [len(zipfile.ZipFile(one).namelist()) for one in (first, later)] == [2, 1]
 
 
+def test_a_writer_is_told_of_its_file(pipe):
+    @vx.sink(endings=".told", holds=(vx.Image, int), shared=True)
+    class Told:
+        def __init__(self, path, facts):
+            told.append((path.name, facts.first.frame, facts.kinds, facts.is_numbered))
+
+        def write(self, stamp, values): ...
+
+    told, kinds = [], {"frame": vx.Image, "level": int}
+    pipe.run(outputs=dict.fromkeys(kinds, "{frame}.told"), max_frames=2)
+    assert told == [("0.told", 0, kinds, True), ("1.told", 1, kinds, True)]
+
+
 def test_segments_keep_an_ending_of_two_parts():
     write("a.levels", "0 1\n1 2\n2 3\n3 4\n4 5")
     load(job("a.levels", "{uri: out/a.jsonl.gz, segment: 2, keep: 2}")).run()

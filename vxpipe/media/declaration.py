@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -156,9 +157,11 @@ class Catalog(Registry[D]):
 
     def ending_of(self, name: str | PurePath) -> str:
         """The longest that is declared, or else ''."""
-        parts = PurePath(name).name.lower().lstrip(".").split(".")
-        endings = (f".{'.'.join(parts[start:])}" for start in range(1, len(parts)))
-        return next(filter(self.find, endings), "")
+        rest = os.path.basename(name).lower().lstrip(".")
+        while rest := rest.partition(".")[2]:
+            if self.find(f".{rest}"):
+                return f".{rest}"
+        return ""
 
     def taking(self, uri: str) -> D | None:
         is_file = "://" not in uri or uri.partition("://")[0].lower() in STORES

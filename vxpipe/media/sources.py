@@ -32,9 +32,10 @@ def find_sources(endpoint: Endpoint) -> list[Source]:
     name = common.pop("name", "")
     if "name" in given and len(found) > 1:
         raise InputError(f"one name cannot serve the {len(found)} files of {uri}")
+    intake = Intake(**common)
     for source in found:
         source.name, source.is_named = name or source.name, bool(name)
-        source.intake, source.options = Intake(**common), given
+        source.intake, source.options = intake, given
     return found
 
 

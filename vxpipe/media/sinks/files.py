@@ -141,6 +141,7 @@ class FileSink(Sink):
             self._claim(series)
         facts = FileFacts(
             first=stamp,
+            kinds=self.kinds,
             appends=series.is_endless,
             is_numbered=self.layout.is_numbered,
             is_segment=bool(self.layout.segment),

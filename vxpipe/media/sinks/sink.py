@@ -74,6 +74,7 @@ class Sink(ABC):
         self.declared = declaration_of(uri)
         self.uri = self.declared.keys[0] if uri == "-" else uri  # the two are one sink
         self.outputs: list[str] = []
+        self.kinds: dict[str, type] = {}
         self.number = 1
         """Among the sinks that look alike without their secrets."""
 
@@ -114,6 +115,7 @@ class Sink(ABC):
                 "give each its own; only JSON lines, CSV and messages are shared",
             )
         self.outputs.append(output)
+        self.kinds[output] = value_type.kind
 
     def check(self, sources: Sequence[Source]) -> None:
         """Raise if it cannot serve these streams."""

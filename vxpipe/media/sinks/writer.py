@@ -52,6 +52,8 @@ class FileFacts:
 
     first: Stamp
     """Of the frame that the file begins with."""
+    kinds: Mapping[str, type]
+    """Of its outputs, by name. `object` if the graph does not say."""
     appends: bool
     """The stream is live, so whatever the file holds must stay."""
     is_numbered: bool
