@@ -42,6 +42,9 @@ if _typing.TYPE_CHECKING:
     from vxpipe.data.paint.painter import Painter
     from vxpipe.fleet.batches import batch_mapper
     from vxpipe.media.live.feed import Feed
+    from vxpipe.media.sinks.sink import sink
+    from vxpipe.media.sinks.writer import FileFacts, Stamp
+    from vxpipe.media.source import source
     from vxpipe.monitoring.stats import Stats
     from vxpipe.ops.tasks.families.family import Candidates, Family, family
     from vxpipe.runtime.pipeline import Pipeline
@@ -53,6 +56,9 @@ else:
         "data.paint.painter": ("Painter",),
         "fleet.batches": ("batch_mapper",),
         "media.live.feed": ("Feed",),
+        "media.sinks.sink": ("sink",),
+        "media.sinks.writer": ("FileFacts", "Stamp"),
+        "media.source": ("source",),
         "monitoring.stats": ("Stats",),
         "ops.tasks.families.family": ("Candidates", "Family", "family"),
         "runtime.pipeline": ("Pipeline",),
@@ -81,6 +87,7 @@ __all__ = [
     "Events",
     "Family",
     "Feed",
+    "FileFacts",
     "Geometry",
     "Graph",
     "GraphError",
@@ -102,6 +109,7 @@ __all__ = [
     "Pyramid",
     "Report",
     "Result",
+    "Stamp",
     "Stats",
     "Tensor",
     "TensorType",
@@ -122,6 +130,8 @@ __all__ = [
     "op",
     "ops",
     "rewrite",
+    "sink",
+    "source",
     "to_json",
     "to_yaml",
 ]

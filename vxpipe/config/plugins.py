@@ -9,11 +9,13 @@ import os
 import sys
 import threading
 import traceback
+from itertools import chain
 from pathlib import Path
 
 from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, shorten
 from vxpipe.graph.graph import Graph
+from vxpipe.media.declaration import SINKS, SOURCES, Declaration
 from vxpipe.registry import undone_on_error
 
 _importing = threading.RLock()
@@ -65,12 +67,19 @@ def _import_file(path: Path) -> None:
 
 
 def plugins_of(graph: Graph) -> list[str]:
-    """The graph's own, and the file or module that declares each op and each input's kind."""
-    plugins = dict.fromkeys(graph.document.plugins)
+    """The graph's own, and the file or module of whatever it uses that was declared in Python."""
+    written = graph.document
+    ends: list[Declaration | None] = [
+        table.taking(end.uri)
+        for table, by_name in ((SOURCES, written.sources), (SINKS, written.sinks))
+        for end in chain(*by_name.values())
+        if not end.error
+    ]
     kinds = [one.kind for one in graph.inputs.values() if one.kind in KINDS.of_plugins().values()]
-    ops = [node.definition for node in graph.nodes.values() if node.definition]
-    for name in (*(kind.__module__ for kind in kinds), *(op.module for op in ops)):
-        module = sys.modules.get(name)
+    names = [node.definition.module for node in graph.nodes.values() if node.definition]
+    names += [one.__module__ for one in (*kinds, *(end.make for end in ends if end))]
+    plugins = dict.fromkeys(written.plugins)
+    for module in map(sys.modules.get, names):
         file = getattr(module, "__file__", None)
         # A script is no plugin: loading the file would run it again.
         if module and file and module.__name__.partition(".")[0] not in ("vxpipe", "__main__"):

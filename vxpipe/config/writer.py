@@ -90,8 +90,9 @@ class _Writer:
         self._folder = folder
 
     def input(self, name: str, declared: Input) -> Any:
-        if declared.kind in (None, Image):
-            return self._endpoints(self._document.sources.get(name, []), is_source=True)
+        sources = self._document.sources.get(name, [])
+        if sources or declared.kind in (None, Image):
+            return self._endpoints(sources, is_source=True)
         return _OneLine(kind=written_kind(declared.kind or object))
 
     def output(self, name: str, output: Output) -> Any:

@@ -19,7 +19,6 @@ from vxpipe.fleet.splitting import require_own_files
 from vxpipe.fleet.worker import Worker
 from vxpipe.graph.document import Endpoint
 from vxpipe.inference.provider import parse_provider
-from vxpipe.media.files import FileSource
 from vxpipe.media.urls import is_path
 from vxpipe.runtime.job import Job
 from vxpipe.runtime.result import Report
@@ -43,8 +42,10 @@ class Demand:
 
 def check_fits_a_cluster(job: Job) -> None:
     require_own_files(job, "--ray")
-    if job.access or any(sink.takes_several_images for sink in job.sinks):
+    if job.access or any(sink.is_screen for sink in job.sinks):
         raise Error("on Ray there is no preview, window or `listen`", "remove it, or --ray")
+    for sink in (sink for sink in job.sinks if not sink.is_portable):
+        raise Error(f"{sink.label} is on this machine alone", "remove it, or --ray")
     for source in (source for stream in job.streams for source in stream.sources.values()):
         if not source.is_portable:
             raise Error(f"{source.name} is on this machine alone", "serve it over RTSP")
@@ -163,8 +164,7 @@ def _parcels(streams: Sequence[Stream], actors: int) -> Iterator[list[Stream]]:
 
 
 def _from_anywhere(stream: Stream) -> Stream:
-    sources = stream.sources.items()
-    return Stream({k: one.absolute() if isinstance(one, FileSource) else one for k, one in sources})
+    return Stream({name: source.absolute() for name, source in stream.sources.items()})
 
 
 def _sinks(job: Job) -> dict[str, list[Endpoint]]:

@@ -19,7 +19,7 @@ from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ImageType, ValueType, require_tracks, type_of
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Abandon, Error, Location, Mismatch, show, suggest
+from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.bound import as_value, comparable
 from vxpipe.graph.calling import call_now
 from vxpipe.graph.each import MISSING, AddNode, Each, repeated_node
@@ -93,9 +93,9 @@ class EachTrack(EachCrop):
             for track in (*newest, *filter(is_done.recall, tracks)):
                 is_done.see(track, True)
 
-        def undo(error: Exception) -> None:
+        def undo(is_abandoned: bool) -> None:
             """A callback comes after the whole node, when the results are kept."""
-            for track in () if isinstance(error, Abandon) else newest:
+            for track in () if is_abandoned else newest:
                 is_done.see(track, False)
 
         scope.undoing.append(undo)

@@ -68,7 +68,7 @@ class _Past:
         self._before_feed = self._values
         self._values = (*self._values, snapshot(value))[-self._frames :]
 
-    def undo(self, error: Exception) -> None:
+    def undo(self, is_abandoned: bool) -> None:
         """Its frame did not get through. Other delays may not have aged, so this one must not."""
         self._values = self._before_feed
 

@@ -15,7 +15,7 @@ from annotated_types import Ge
 from vxpipe.data.kinds import kind_of
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.data.values import snapshot
-from vxpipe.errors import Abandon, Location, Mismatch
+from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.graph import Node
 from vxpipe.graph.parameters import Parameter
 from vxpipe.graph.program import Draft, Slots
@@ -40,9 +40,9 @@ class _Latch:
         self._frames += 1
         return is_open
 
-    def undo(self, error: Exception) -> None:
+    def undo(self, is_abandoned: bool) -> None:
         """There may be nothing to hold. A callback, though, comes after the whole node."""
-        self._is_forced |= not isinstance(error, Abandon)
+        self._is_forced |= not is_abandoned
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

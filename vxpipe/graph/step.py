@@ -44,8 +44,8 @@ class Scope:
     made: dict[str, Any] = field(default_factory=dict)
     """The same values as their steps gave them, which a caller can have without a copy."""
     spans: list[Span] = field(default_factory=list)
-    undoing: list[Callable[[Exception], None]] = field(default_factory=list)
-    """They are told why, if the frame does not get through."""
+    undoing: list[Callable[[bool], None]] = field(default_factory=list)
+    """They are called if the frame does not get through, and told whether it was abandoned."""
 
     def inside(self, values: dict[str, Any], *, is_timed: bool = False) -> Scope:
         """For the steps within a step. What is old out here may be news to them."""

@@ -121,12 +121,11 @@ class Plan:
                 yield scope
             except Exception as error:
                 is_abandoned = isinstance(error, Abandon) and isinstance(turn.step, Callback)
-                blamed = error if is_abandoned else failure(error, turn.step, stamp)
                 for undo in scope.undoing:
-                    undo(blamed)
+                    undo(is_abandoned)
                 if is_abandoned:
                     raise
-                raise blamed from error
+                raise failure(error, turn.step, stamp) from error
         finally:
             self._buffers.withdraw()
             turn.finish()
