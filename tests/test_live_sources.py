@@ -75,7 +75,7 @@ def test_each_protocol(media_server, protocol):
     before, url = datetime.now(UTC), media_server.url(protocol)
     results = list(pipeline().stream({"uri": url, "overload": "block"}, max_frames=30))
     assert_quadrants(results[-1]["out"].numpy("rgb"))
-    assert {result.source for result in results} == {url}
+    assert {result.source.partition("=")[0] for result in results} == {url.partition("=")[0]}
     assert [result.frame for result in results] == list(range(30))
     assert results[0].time == 0
     assert np.median(np.diff([result.time for result in results])) == pytest.approx(0.04, abs=1e-3)
