@@ -146,7 +146,7 @@ def _detector(model: Model, family: str | None) -> _Lines:
             "choose with --family; if it is no detector, name another --op",
         )
     reading = find_family(model, family, None)
-    names = reading._names
+    names = reading.class_names()
     lines = [(f"    family: {reading.name}", ""), (f"    threshold: {reading.threshold}", "")]
     usual = {key: value for key, value in reading.preprocessing.items() if key in SIZES}
     if (size := _missing_size(model, model_preprocessing(model))) and usual != {"size": None}:

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import onnx_ir as ir
 
 from vxpipe.compiler.lowering.assembly import assemble
 from vxpipe.compiler.lowering.preparing import Preparer, serialised
-from vxpipe.compiler.lowering.recipe import NotLowerable, Recipe
 from vxpipe.compiler.lowering.standalone import StandaloneLowering
 from vxpipe.compiler.optimising import check_rewrites
 from vxpipe.compiler.passes.registry import apply_passes
 from vxpipe.data.image import Image
-from vxpipe.data.predictions import Classes
 from vxpipe.data.types import ImageType
 from vxpipe.errors import GraphError, Location, ModelError, Problem
 from vxpipe.graph.call import Call
@@ -27,8 +22,8 @@ from vxpipe.graph.program import Program
 from vxpipe.graph.step import Step
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import writing
-from vxpipe.inference.labels import settled
 from vxpipe.inference.provider import parse_provider
+from vxpipe.ops.emitters.recipe import NotLowerable, Recipe
 
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
@@ -39,22 +34,22 @@ def export_model(graph: Graph, path: Path) -> Recipe:
     graph = apply_passes(graph, ["expand", "share_common", "remove_dead"])
     images = [name for name, given in graph.inputs.items() if given.kind in (None, Image)]
     program = verified(graph, dict.fromkeys(images, ImageType("rgb")))
-    recipe = _lower(graph, program, images)
+    lowering = _lower(graph, program, images)
+    recipe = lowering.recipe.pruned()
     provider = parse_provider(graph._runtime.get("provider") or "auto")
     model = assemble(recipe, Preparer(graph._runtime.get("rewrites") or (), provider.fp16))
     _refuse_other_domains(model)
-    for name, names in _class_names(program):
+    for name, names in lowering.class_names.items():
         model.metadata_props[f"{name}.labels"] = json.dumps(names)
     with writing(path) as draft:
         draft.write_bytes(serialised(model, path.name))
     return recipe
 
 
-def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
+def _lower(graph: Graph, program: Program, images: list[str]) -> StandaloneLowering:
     lowering, problems = StandaloneLowering(program.types), []
     for name in images:
         lowering.add_input(name)
-    vectors = set()
     for step in program.steps:
         if not step.outputs:  # a delay's second half
             continue
@@ -62,7 +57,6 @@ def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
             step = _lowerable(step, program)
             if lowering.values.keys() >= set(step.inputs):  # or an earlier node is to blame
                 lowering.add(step)
-                vectors |= set(step.outputs) if step.bound.op.name == "vector" else set()
         except NotLowerable as error:
             subject = f"node '{step.name.partition('/(')[0]}'"
             problems.append(_refusal(error, step.location, subject))
@@ -70,7 +64,7 @@ def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
     for name, slot in program.outputs.items():
         try:
             if slot in lowering.values:
-                lowering.add_output(name, slot, slot in vectors)
+                lowering.add_output(name, slot)
                 exported.append(name)
             elif not problems:
                 raise NotLowerable("it is an input that is no image")
@@ -80,7 +74,7 @@ def _lower(graph: Graph, program: Program, images: list[str]) -> Recipe:
         only = " ".join(f"--only {name}" for name in exported or ["NAME"])
         fix = f"export {'the rest' if exported else 'a value before it'} with {only}"
         raise GraphError(replace(problem, fix=fix) for problem in problems)
-    return lowering.recipe.pruned()
+    return lowering
 
 
 def _refusal(error: NotLowerable, location: Location | None, subject: str) -> Problem:
@@ -112,16 +106,3 @@ def _refuse_other_domains(model: ir.Model) -> None:
         )
     for domain in model.opset_imports.keys() - {node.domain for node in model.graph.all_nodes()}:
         del model.opset_imports[domain]
-
-
-def _class_names(program: Program) -> Iterable[tuple[str, tuple[str, ...]]]:
-    makers = {
-        slot: step for step in program.steps if isinstance(step, Call) for slot in step.outputs
-    }
-    for name, slot in program.outputs.items():
-        names = getattr(program.types[slot], "names", None)
-        if program.types[slot].kind is Classes:
-            scores: Any = program.types[makers[slot].inputs[0]]
-            names = settled(makers[slot].bound.params["labels"], math.prod(scores.shape))
-        if names:
-            yield name, names

@@ -63,13 +63,17 @@ class BoundOp:
             type_of_kind(port.kinds[0]) if given.kind is object and len(port.kinds) == 1 else given
             for port, given in zip(self.inputs, inputs, strict=True)
         ]
-        wanted = _keywords(self.op.rule)
-        params = {k: v for k, v in self.params.items() if wanted is None or k in wanted}
-        derived = self.apply(self.op.rule, known, params)
+        derived = self.consult(self.op.rule, known)
         types = list(derived) if isinstance(derived, list | tuple) else [derived]
         if len(types) != len(self.outputs) or not all(isinstance(t, ValueType) for t in types):
             raise Mismatch("the op's rule to return a type for each output", repr(derived))
         return list(map(interned, types))
+
+    def consult(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        """Call a rule, formula or lowering, with the parameters that it names."""
+        wanted = _keywords(function)
+        params = {k: v for k, v in self.params.items() if wanted is None or k in wanted}
+        return self.apply(function, arguments, params)
 
     def _expected(self, *inputs: ValueType) -> list[ValueType]:
         """Sizes may change with any frame, so the rule runs again for types not seen lately."""

@@ -43,7 +43,23 @@ class Op(Generic[P, R_co]):
         interface: From the parameters to the names of inputs and outputs, where these vary.
         subgraph: From the parameters to the graph that replaces the node.
         batched: From several calls' inputs, and the parameters, to each call's result at once.
+        formula: What it does to one pixel, by which it is fused and lowered.
+        has_formula: From the parameters to whether `formula` holds for them.
+        lowering: What it does to arrays, in NumPy functions that symbols take.
+        emitter: A built-in op's lowering, which `ops.emitters` supplies when one is wanted.
+        upload: From its inputs and parameters to the tables that its emitter reads on a device.
+        download: From what a device sent down, its inputs and its parameters to its results.
+        runs_model: Its parameter `model` is run on a provider, and others may be merged with it.
+        writes_buffer: The kernel takes its result's memory from `output_array`.
+        speedups: Its parameters that `vxpipe tune` may switch on, to trade accuracy for speed.
     """
+
+    emitter: Callable[..., Any] | None = None
+    upload: Callable[..., Mapping[str, Array]] | None = None
+    download: Callable[..., Sequence[Any] | None] | None = None
+    runs_model = False
+    writes_buffer = False
+    speedups: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -54,6 +70,8 @@ class Op(Generic[P, R_co]):
         rule: Callable[..., Any] | None = None,
         composite: bool = False,
         pure: bool = False,
+        formula: Callable[..., Any] | None = None,
+        lowering: Callable[..., Any] | None = None,
         interface: Interface | None = None,
         subgraph: Callable[[Mapping[str, Any]], Graph] | None = None,
     ) -> None:
@@ -63,13 +81,16 @@ class Op(Generic[P, R_co]):
         self.signature = signature
         self.rule = rule
         self.composite = composite
+        self.formula = formula
+        self.has_formula: Callable[[Mapping[str, Any]], bool] = lambda params: formula is not None
+        self.lowering = lowering
         self.interface = interface
         self.subgraph = subgraph
         self.batched: Callable[..., Sequence[Any]] | None = None
         self.module = kernel.__module__
         self.stateful = inspect.isclass(kernel)
         self.is_built_in = is_built_in(self.module)
-        self.pure = (pure or self.is_built_in) and not self.stateful
+        self.pure = bool(pure or formula or lowering or self.is_built_in) and not self.stateful
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -168,6 +189,8 @@ def op(
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
     pure: bool = False,
+    formula: Callable[..., Any] | None = None,
+    lowering: Callable[..., Any] | None = None,
     override: bool = False,
     output: str = "output",
 ) -> Decorator: ...
@@ -177,6 +200,8 @@ def op(
     rule: Callable[..., Any] | None = None,
     composite: bool = False,
     pure: bool = False,
+    formula: Callable[..., Any] | None = None,
+    lowering: Callable[..., Any] | None = None,
     override: bool = False,
     output: str = "output",
 ) -> Any:
@@ -192,6 +217,10 @@ def op(
         composite: The function only calls other ops, and a graph gets those in its place.
         pure: The function has no side effects and no randomness, so two like nodes may share one
             call, and one on constants may run only once.
+        formula: Takes one pixel of each image and any parameters that it names; returns the
+            result's level, or its red, green and blue. The op is then pure, fused and lowered.
+        lowering: Takes a symbol for each input and any parameters that it names; returns the
+            outputs' symbols. The op is then pure, merged with a model on a GPU, and exported.
         override: Replace another plugin's op of the same name. A built-in one gives way anyhow.
         output: What its one output is called.
     """
@@ -209,11 +238,29 @@ def op(
         if not all(part.isidentifier() for part in chosen.split(".")):
             raise Error(f"'{chosen}' cannot name an op", "give it a name, as in @vx.op('my_op')")
         signature = read_signature(kernel, chosen, output)
-        declared = Op(chosen, kernel, signature, rule=rule, composite=composite, pure=pure)
+        forms: dict[str, Any] = {"formula": formula, "lowering": lowering}
+        declared = Op(chosen, kernel, signature, rule=rule, composite=composite, pure=pure, **forms)
+        _check_forms(declared)
         OPS.add(chosen, declared, declared.module, override=override)
         return declared
 
     return declare(name) if callable(name) else declare
+
+
+def _check_forms(declared: Op[..., Any]) -> None:
+    name, form = declared.name, "formula" if declared.formula else "lowering"
+    if (given := declared.formula or declared.lowering) is None:
+        return
+    if not callable(given):
+        raise Mismatch(f"a function as the {form} of '{name}'", show(given))
+    if declared.formula and declared.lowering:
+        raise Error(f"'{name}' has a formula and a lowering", "keep the formula: it serves as both")
+    if declared.stateful or declared.composite:
+        raise Error(f"'{name}' has state or is a composite, so it can have no {form}", "remove it")
+    if declared.rule is None:
+        raise Error(f"'{name}' has a {form} but no rule", "add a `rule` that gives its types")
+    if declared.formula and len(declared.outputs) != 1:
+        raise Error(f"'{name}' has a formula but several outputs", "give it a `lowering` instead")
 
 
 def part(

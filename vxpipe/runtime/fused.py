@@ -13,13 +13,13 @@ from vxpipe.data.buffers import output_array
 from vxpipe.data.formats import FORMATS, luma_or_pixels
 from vxpipe.data.image import Image
 from vxpipe.data.types import ValueType, type_of
-from vxpipe.errors import Error
+from vxpipe.errors import Mismatch
 from vxpipe.graph.call import Group
 from vxpipe.ops.pointwise.formulas import evaluate
 from vxpipe.ops.pointwise.loops import Loop
 from vxpipe.ops.pointwise.machine_code import compiled
 from vxpipe.ops.vision.pixels import valid_region
-from vxpipe.runtime.groups import origins, types_inside
+from vxpipe.runtime.groups import SHORTCUTS, Shortcut
 
 _Layout: TypeAlias = tuple[str, int, tuple[int, ...]]
 """An image's format, the bytes from one pixel to the next, and where each channel starts."""
@@ -27,14 +27,11 @@ _Layout: TypeAlias = tuple[str, int, tuple[int, ...]]
 _REMEMBERED = 32
 
 
-class FusedLoop:
+class FusedLoop(Shortcut):
+    writes_buffers = True
+
     def __init__(self, group: Group) -> None:
-        self._group = group
-        behind = origins(group)
-        self._origins = [
-            [group.inputs.index(origin) for origin in behind[slot] if origin in group.inputs]
-            for slot in group.outputs
-        ]
+        super().__init__(group)
         self._types = lru_cache(_REMEMBERED)(self._output_types)
         self._function = lru_cache(_REMEMBERED)(self._compile)
 
@@ -53,32 +50,37 @@ class FusedLoop:
         places = (n for a in (*arrays, *results) for n in (a.ctypes.data, a.strides[0]))
         function(height, width, *places)
         return [
-            _derived(pixels, made.format, [images[index] for index in indices])
-            for pixels, made, indices in zip(results, types, self._origins, strict=True)
+            _derived(pixels, made.format, [images[index] for index in self.origins[slot]])
+            for pixels, made, slot in zip(results, types, self.group.outputs, strict=True)
         ]
 
     def _output_types(self, *inputs: ValueType) -> list[Any] | None:
-        types = types_inside(self._group, inputs)
+        types = self.types_inside(inputs)
         if types is None or any(given.kind is not Image for given in inputs):
             return None
-        if len({types[slot].size for slot in self._group.inputs}) > 1:  # the loop would overrun
+        made = (part.outputs[0] for part in self.group.parts if part.inputs)
+        sizes = {getattr(types[slot], "size", None) for slot in (*self.group.inputs, *made)}
+        if len(sizes) > 1:  # the loop would overrun
             return None
-        return [types[slot] for slot in self._group.outputs]
+        return [types[slot] for slot in self.group.outputs]
 
     def _compile(self, *layouts: _Layout) -> Callable[..., None] | None:
         loop = Loop()
-        pairs = zip(self._group.inputs, layouts, strict=True)
+        pairs = zip(self.group.inputs, layouts, strict=True)
         values: dict[str, Any] = {slot: loop.read(*layout) for slot, layout in pairs}
         try:
-            for part in self._group.parts:
+            for part in self.group.parts:
                 given = [values[slot] for slot in part.inputs]
-                made = evaluate(part.bound, *given) if given else part.bound.run(())[0]
+                made = evaluate(part.bound, given) if given else part.bound.run(())[0]
                 values[part.outputs[0]] = made
-        except Error:  # a table that is wrong, as its own node will say
+        except Mismatch:  # a format that a formula does not read, or a table that is wrong
             return None
-        for slot in self._group.outputs:
+        for slot in self.group.outputs:
             loop.write(values[slot])
-        return compiled(loop.source(), 2 + 2 * (len(layouts) + len(self._group.outputs)))
+        return compiled(loop.source(), 2 + 2 * (len(layouts) + len(self.group.outputs)))
+
+
+SHORTCUTS.add("fused", FusedLoop, __name__)
 
 
 def _layout(image: Image, samples: Array) -> _Layout:

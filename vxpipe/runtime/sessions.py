@@ -21,6 +21,7 @@ from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.inference.runner import Runner
 from vxpipe.inference.session import Session
+from vxpipe.runtime.groups import SHORTCUTS, ModelAccess
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Sessions:
 
     def _attach(self, step: Step, use: _Use) -> Step:
         if isinstance(step, Group):
-            shortcut, is_usable = self._shortcut(step, use)
+            shortcut = SHORTCUTS.get(step.bound.op.name)(step)
+            is_usable = shortcut.load(partial(self._access, step, use))
             step, use = replace(step, shortcut=shortcut), replace(use, is_spare=is_usable)
         if step.steps or not isinstance(step, Call):
             use = replace(use, has_crops=use.has_crops or isinstance(step, Each))
@@ -84,19 +86,11 @@ class Sessions:
             step, bound=BoundOp(old.op, {**old.params, **runners}, old.inputs, old.outputs)
         )
 
-    def _shortcut(self, group: Group, use: _Use) -> tuple[Any, bool]:
-        # Imported here, as most graphs have no groups.
-        if group.bound.op.name == "fused":
-            from vxpipe.runtime.fused import FusedLoop
-
-            return FusedLoop(group), True
-        from vxpipe.runtime.merged import MergedModel
-
+    def _access(self, group: Group, use: _Use, file: Path) -> ModelAccess:
         provider = self.provider(next(model_steps(group.parts)))
-        key = Path(group.marks[marks.LOWERED]["file"]), provider, use.threads
+        key = file, provider, use.threads
         gather = self._gather(provider, (key, group.name), use)
-        merged = MergedModel(group, provider, cache(partial(self._session, None, *key)), gather)
-        return merged, merged.load()
+        return ModelAccess(provider, cache(partial(self._session, None, *key)), gather)
 
     def _runner(self, step: Call, runner: Runner, use: _Use) -> Runner:
         provider, shapes = self.provider(step), KnownShapes()

@@ -47,7 +47,14 @@ class Search:
     def trials(self) -> Iterator[Trial]:
         """`best` follows them."""
         yield self.first
-        stages = self._providers, self._trims, self._half, self._int8, self._batches, self._threads
+        stages = (
+            self._providers,
+            self._speedups,
+            self._half,
+            self._int8,
+            self._batches,
+            self._threads,
+        )
         for stage in stages:
             for label, make in stage():
                 yield self._try(label, make, may_differ=stage != self._threads)
@@ -82,11 +89,13 @@ class Search:
             if name != current.name and try_provider(Provider(name)) is None:
                 yield f"provider {name}", partial(start.with_runtime, provider=name)
 
-    def _trims(self) -> _Choices:
+    def _speedups(self) -> _Choices:
         for name in self._bench.models:
             node = self._bench.graph.nodes[name]
-            if node.op == "detect" and not node.params["trim"]:
-                yield f"trim on {name}", partial(self.best.settings.with_node, name, trim=True)
+            for key in node.definition.speedups if node.definition else ():
+                if not node.params[key]:
+                    switched = partial(self.best.settings.with_node, name, **{key: True})
+                    yield f"{key} on {name}", switched
 
     def _half(self) -> _Choices:
         if self._bench.models and not self._provider.fp16:

@@ -9,9 +9,9 @@ import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass
 
 from vxpipe.compiler.lowering.preparing import Preparer, at_opset, opset_of
-from vxpipe.compiler.lowering.recipe import MODEL, Operator, Port, Recipe
 from vxpipe.errors import ModelError
 from vxpipe.inference.model import Model
+from vxpipe.ops.emitters.recipe import MODEL, Operator, Port, Recipe
 
 _LOWEST_OPSET, _ITS_IR_VERSION = 13, 7
 _AXES_AS_AN_INPUT = 18

@@ -11,7 +11,6 @@ from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from vxpipe.compiler.lowering.recipe import Recipe
 from vxpipe.compiler.rewrites.registry import REWRITES
 from vxpipe.errors import Error
 from vxpipe.inference.cache import file_digest, is_intact, store
@@ -21,6 +20,7 @@ from vxpipe.inference.onnx_runtime import runtime
 from vxpipe.inference.provider import Provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.inference.session import Session
+from vxpipe.ops.emitters.recipe import Recipe
 
 if TYPE_CHECKING:
     import onnx_ir as ir

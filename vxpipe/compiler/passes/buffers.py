@@ -5,13 +5,12 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 
-from vxpipe.compiler.passes.editing import is_built_in, is_plain, scopes
+from vxpipe.compiler.passes.editing import is_plain, scopes
 from vxpipe.graph import marks
 from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.nesting import is_group
 from vxpipe.graph.value import node_name
-
-_WRITERS = ("image_to_tensor", "box3x3", "gaussian3x3", "median3x3", "erode3x3", "dilate3x3")
-"""The kernels that take their memory from `output_array`, as fused loops do."""
+from vxpipe.runtime.groups import SHORTCUTS
 
 
 def plan_buffers(graph: Graph) -> None:
@@ -43,6 +42,6 @@ def plan_buffers(graph: Graph) -> None:
 
 
 def _written_outputs(node: Node) -> int:
-    if node.graph is not None:
-        return len(node.graph.outputs) if node.op == "fused" else 0
-    return int(is_plain(node) and is_built_in(node, *_WRITERS))
+    if node.graph is not None and is_group(node.definition):
+        return len(node.graph.outputs) * SHORTCUTS.get(node.op).writes_buffers
+    return int(is_plain(node) and node.definition is not None and node.definition.writes_buffer)

@@ -61,8 +61,9 @@ class Scope:
     def constant(self, reference: str) -> Node | None:
         """The node of a tensor that never changes."""
         node = self.graph.nodes.get(node_name(reference))
-        if node and is_plain(node) and is_built_in(node, "constant"):
-            return node if self.type_of(self.step(node).outputs[0]).kind is Tensor else None
+        if node and is_plain(node) and not node.inputs:
+            kinds = [self.type_of(slot).kind for slot in self.step(node).outputs]
+            return node if kinds == [Tensor] else None
         return None
 
 
@@ -96,10 +97,6 @@ def is_plain(node: Node) -> bool:
         and not has_control(node)
         and bool(node.definition and node.definition.pure)
     )
-
-
-def is_built_in(node: Node, *names: str) -> bool:
-    return node.op in names and node.definition is not None and node.definition.is_built_in
 
 
 def readers(graph: Graph) -> dict[str, list[Node | None]]:

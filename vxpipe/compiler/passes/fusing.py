@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from vxpipe.compiler.passes.editing import Scope, is_plain, make_groups, scopes
 from vxpipe.compiler.passes.grouping import connected_groups, may_be_held
+from vxpipe.data.image import Image
 from vxpipe.graph.graph import Graph, Node
 
 _MAX_NODES = 64
@@ -28,12 +29,16 @@ def fuse(graph: Graph) -> None:
 
 
 def _is_pointwise(scope: Scope, node: Node) -> bool:
-    # The module's name is tested first, so that other graphs never import the formulas.
-    if not (is_plain(node) and node.definition and ".ops.vision." in node.definition.module):
+    """Its formula holds, and whatever it reads beside images is constant."""
+    if not (is_plain(node) and node.inputs and node.definition and node.definition.formula):
         return False
-    from vxpipe.ops.pointwise.formulas import has_formula
-
-    if node.op == "table_lookup":
-        table = node.inputs.get("lut") or node.inputs[1]
-        return scope.constant(table) is not None and has_formula(scope.step(node).bound)
-    return has_formula(scope.step(node).bound)
+    step = scope.step(node)
+    images = {
+        slot
+        for slot, port in zip(step.inputs, step.bound.inputs, strict=True)
+        if port.kinds == (Image,) or scope.type_of(slot).kind is Image
+    }
+    constants = filter(None, map(scope.constant, node.inputs.values()))
+    fixed = {scope.step(constant).outputs[0] for constant in constants}
+    is_readable = bool(images - fixed) and (images | fixed).issuperset(step.inputs)
+    return is_readable and node.definition.has_formula(step.bound.params)

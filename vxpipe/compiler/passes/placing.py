@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from vxpipe.compiler.passes.editing import (
     Scope,
-    is_built_in,
     is_plain,
     is_primitive,
     make_groups,
@@ -26,9 +25,7 @@ from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 
 if TYPE_CHECKING:
-    from vxpipe.compiler.lowering.recipe import Recipe
-
-_AFTER_A_MODEL = ("top_k", "decode_detections", "vector")
+    from vxpipe.ops.emitters.recipe import Recipe
 
 _log = logging.getLogger(__name__)
 
@@ -36,12 +33,15 @@ _log = logging.getLogger(__name__)
 def place(graph: Graph) -> None:
     """On a GPU, a model and the nodes around it that ONNX can express become one `merged` node.
 
-    A node before the model goes with it only if nothing on the host reads that node.
+    A node before the model goes with it only if nothing on the host reads that node, and a node
+    after it only if it reads nothing from the host.
     """
     default, rewrites = graph._runtime.get("provider"), graph._runtime.get("rewrites") or ()
     for scope in scopes(graph):
         models = [
-            n for n in scope.graph.nodes.values() if is_primitive(n) and is_built_in(n, "infer")
+            node
+            for node in scope.graph.nodes.values()
+            if is_primitive(node) and node.definition and node.definition.runs_model
         ]
         providers = {node.name: _provider(node.provider or default) for node in models}
         for node in models:
@@ -119,6 +119,7 @@ def _choose(
 ) -> dict[str, Provider]:
     """The provider of each node that can and should go to a device."""
     from vxpipe.compiler.lowering.device import DeviceLowering
+    from vxpipe.ops.emitters.adapters import emitter_of
 
     held = may_be_held(ordered, scope.graph.inputs)
     trial = DeviceLowering(scope.facts.program.types)
@@ -127,31 +128,32 @@ def _choose(
     for node in ordered:
         if not is_plain(node) or node.name in held:
             continue
-        if is_built_in(node, "constant") and not scope.constant(node.name):
+        if not node.inputs and not scope.constant(node.name):
             continue
+        step = scope.step(node)
+        varying = (used for used in node.inputs.values() if not scope.constant(used))
+        sources = {placed.get(node_name(used)) for used in varying}
+        provider = anchors.get(node.name) or (sources.pop() if len(sources) == 1 else None)
         try:
-            trial.add(scope.step(node))
+            trial.add(step)
         except Error as error:
-            refusals[node.name] = error.message
+            if provider and emitter_of(step.bound):
+                scope.note(f"{scope.names([node])} is not merged, as {error.message}")
+            else:
+                refusals[node.name] = error.message
             continue
-        sources = {placed.get(node_name(used)) for used in node.inputs.values()}
-        if node.name in anchors:
-            placed[node.name] = anchors[node.name]
-        elif node.op not in _AFTER_A_MODEL:
-            able.add(node.name)
-        elif len(sources) == 1 and (provider := sources.pop()):
+        if provider:
             placed[node.name] = provider
+        elif node.inputs:
+            able.add(node.name)
     read_by = readers(scope.graph)
     for node in reversed(ordered):
         wanted = {placed.get(reader.name if reader else "") for reader in read_by[node.name]}
         if len(wanted) == 1 and (provider := wanted.pop()):
-            if node.name in able and node.op != "constant":
+            if node.name in able:
                 placed[node.name] = provider
             elif node.name in refusals:
-                scope.note(f"{scope.names([node])} stays on the host, as {refusals.pop(node.name)}")
-    for name, reason in refusals.items():
-        if name in anchors or scope.graph.nodes[name].op in _AFTER_A_MODEL:
-            scope.note(f"{scope.prefix}{name} is not merged, as {reason}")
+                scope.note(f"{scope.names([node])} stays on the host, as {refusals[node.name]}")
     return placed
 
 

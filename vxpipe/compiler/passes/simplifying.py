@@ -11,7 +11,6 @@ import numpy as np
 
 from vxpipe.compiler.passes.editing import (
     Scope,
-    is_built_in,
     is_plain,
     redirect,
     references,
@@ -104,7 +103,7 @@ def share_common(graph: Graph) -> None:
         moves: dict[str, str] = {}
         for node in scope.ordered():
             rewire(node, moves)
-            if not is_plain(node) or is_built_in(node, "copy"):
+            if not is_plain(node):
                 continue
             wiring = node.definition, tuple(node.inputs.items()), repr(node.provider), node.on_error
             rivals = alike.setdefault(wiring, [])

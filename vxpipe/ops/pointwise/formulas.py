@@ -1,22 +1,23 @@
-"""What each pointwise op does to one pixel. Tests hold these to the kernels, bit for bit."""
+"""An op's formula says what it does to one pixel. It must agree with the kernel, bit for bit."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from vxpipe.data.formats import FORMATS
-from vxpipe.data.tensor import Tensor
-from vxpipe.graph.bound import BoundOp
-from vxpipe.ops.pointwise.terms import Term, levels
-from vxpipe.ops.vision.colors import channel_names
-from vxpipe.ops.vision.levels import true_levels
-from vxpipe.ops.vision.pixels import Policy, Rounding, whole_numbers
+from vxpipe.data.types import ImageType, type_of
+from vxpipe.errors import Error, Mismatch, show
+from vxpipe.graph.bound import BoundOp, as_declared
+from vxpipe.ops.pointwise.terms import Term
+from vxpipe.ops.vision.pixels import channel_names
+
+WRITABLE = {"u8": 1, "s16": 1, "rgb": 3, "bgr": 3, "rgbx": 4}
+"""The formats that a formula can make, with their channels."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pixel:
     """One pixel of an image: its format, and its channels in the order of their memory."""
 
@@ -25,87 +26,35 @@ class Pixel:
 
     @property
     def level(self) -> Term:
+        if self.format not in ("u8", "s16"):
+            raise Mismatch("a u8 or s16 image", self.format)
         return self.channels[0]
 
     def channel(self, name: str) -> Term:
-        return self.channels[channel_names(self.format).index(name)]
+        """Of YUV there is only `y`, as chroma samples lie on another grid."""
+        names = channel_names(self.format) if FORMATS[self.format].model != "gray" else ""
+        if (term := dict(zip(names, self.channels, strict=False)).get(name)) is None:
+            raise Mismatch(f"an image with a channel {name} for each pixel", self.format)
+        return term
 
 
-def has_formula(bound: BoundOp) -> bool:
-    if not bound.op.is_built_in or bound.op.name not in _FORMULAS:
-        return False
-    # Chroma samples lie on another grid.
-    makes_chroma = FORMATS[bound.params.get("to") or "u8"].model == "yuv"
-    return not makes_chroma and bound.params.get("channel") not in ("u", "v")
-
-
-def evaluate(bound: BoundOp, *inputs: Any) -> Pixel:
-    """For inputs that the op's rule accepts."""
-    return _FORMULAS[bound.op.name](*inputs, **bound.params)
-
-
-def _grey(format: str, level: Term, policy: Policy = "saturate") -> Pixel:
-    return Pixel(format, (level.narrowed(format, policy),))
-
-
-def _depth(a: Pixel, b: Pixel, to: str | None) -> str:
-    return to or ("u8" if a.format == b.format == "u8" else "s16")
-
-
-def _multiply(
-    a: Pixel, b: Pixel, *, scale: float, policy: Policy, rounding: Rounding, to: str | None
-) -> Pixel:
-    depth, to_even = _depth(a, b, to), rounding == "to_nearest_even"
-    return _grey(depth, (a.level * b.level).scaled(scale, to_even, depth, policy))
-
-
-def _bitwise(operation: str, a: Pixel, b: Pixel) -> Pixel:
-    return _grey("u8", a.level.bitwise(operation, b.level))
-
-
-def _not(a: Pixel) -> Pixel:
-    return _grey("u8", replace(a.level.number(255) - a.level, is_mask=a.level.is_mask))
-
-
-def _convert_depth(a: Pixel, *, policy: Policy, shift: int, to: str | None) -> Pixel:
-    if a.format == "u8":
-        return _grey("s16", a.level * a.level.number(1 << shift))
-    return _grey("u8", a.level >> shift, policy)
-
-
-def _threshold(
-    a: Pixel, *, type: object, true_value: int, false_value: int, **limits: Any
-) -> Pixel:
-    wanted = true_levels(levels(a.format), **limits)
-    if not wanted:
-        return _grey("u8", a.level.between(levels(a.format), false_value, false_value))
-    return _grey("u8", a.level.between(wanted, true_value, false_value))
-
-
-def _table_lookup(a: Pixel, lut: Tensor) -> Pixel:
-    table = whole_numbers(lut.numpy(), FORMATS[a.format].dtype, "lut")
-    return _grey(a.format, a.level.look_up(table, 0 if a.format == "u8" else -(len(table) // 2)))
-
-
-def _channel_combine(*planes: Pixel, to: str | None) -> Pixel:
-    channels = tuple(plane.level for plane in planes)
-    format = to or ("rgb" if len(planes) == 3 else "rgbx")
-    return Pixel(format, channels[::-1] if format == "bgr" else channels)
-
-
-_FORMULAS: dict[str, Callable[..., Pixel]] = {
-    "abs_diff": lambda a, b: _grey(a.format, a.level.distance(b.level)),
-    "add": lambda a, b, *, policy, to: _grey(_depth(a, b, to), a.level + b.level, policy),
-    "subtract": lambda a, b, *, policy, to: _grey(_depth(a, b, to), a.level - b.level, policy),
-    "multiply": _multiply,
-    "weighted_average": lambda a, b, *, alpha: _grey("u8", a.level.blend(b.level, alpha)),
-    "min": lambda a, b: _grey(a.format, a.level.min(b.level)),
-    "max": lambda a, b: _grey(a.format, a.level.max(b.level)),
-    **{name: partial(_bitwise, name) for name in ("and", "or", "xor")},
-    "not": _not,
-    "convert_depth": _convert_depth,
-    "threshold": _threshold,
-    "table_lookup": _table_lookup,
-    "channel_extract": lambda a, *, channel: _grey("u8", a.channel(channel)),
-    "channel_combine": _channel_combine,
-}
+def evaluate(bound: BoundOp, inputs: Sequence[Any]) -> Pixel:
+    """From pixels and constant tensors. `Mismatch` means that only the kernel can take these."""
+    assert bound.op.formula is not None
+    types = [ImageType(one.format) if isinstance(one, Pixel) else type_of(one) for one in inputs]
+    format = getattr(bound.output_types(*types)[0], "format", None)
+    if format not in WRITABLE:
+        raise Mismatch(f"a rule that gives one of {', '.join(WRITABLE)}", format)
+    subject = f"the formula of {bound.op.name}"
+    try:
+        made = bound.consult(bound.op.formula, as_declared(bound.inputs, inputs))
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(f"{subject} raised {type(error).__name__}: {error}") from error
+    terms = list(made) if isinstance(made, list | tuple) else [made]
+    if len(terms) != WRITABLE[format] or not all(isinstance(term, Term) for term in terms):
+        got = ", ".join("a term" if isinstance(one, Term) else show(one, 20) for one in terms)
+        raise Error(f"{subject} returned {got}", f"return {WRITABLE[format]} for {format}")
+    ordered = terms[::-1] if format == "bgr" else terms
+    return Pixel(format, tuple(term.narrowed(format) for term in ordered))

@@ -78,22 +78,17 @@ class Loop:
         return str(number)
 
     def apply(self, operation: str, a: Term, b: Term, limits: range) -> str:
-        # Said outright, since 16-bit lanes go twice as fast and LLVM often misses them.
-        is_short = all(
-            -32768 <= end <= 32767 for r in (a.limits, b.limits, limits) for end in (r[0], r[-1])
-        )
-        kind = "i16" if is_short else "i32"
-        x, y = (self._emit(f"trunc i32 {t.code} to i16") if is_short else t.code for t in (a, b))
+        kind, (x, y) = self._lanes([a, b], limits)
         if operation in _INTRINSICS:
             result = self._call(_INTRINSICS[operation], kind, x, y)
         else:
             result = self._emit(f"{operation.replace('shr', 'ashr')} {kind} {x}, {y}")
-        return self._emit(f"sext i16 {result} to i32") if is_short else result
+        return self._emit(f"sext i16 {result} to i32") if kind == "i16" else result
 
     def between(self, term: Term, wanted: range, inside: int, outside: int) -> str:
-        short = self._emit(f"trunc i32 {term.code} to i16")
-        above = self._emit(f"icmp sge i16 {short}, {wanted[0]}")
-        below = self._emit(f"icmp sle i16 {short}, {wanted[-1]}")
+        kind, (level,) = self._lanes([term], wanted)
+        above = self._emit(f"icmp sge {kind} {level}, {wanted[0]}")
+        below = self._emit(f"icmp sle {kind} {level}, {wanted[-1]}")
         both = self._emit(f"and i1 {above}, {below}")
         return self._emit(f"select i1 {both}, i32 {inside}, i32 {outside}")
 
@@ -127,6 +122,13 @@ class Loop:
         self._preamble[f"{name} = private constant [{len(table)} x i32] [{entries}]"] = None
         address = self._emit(f"getelementptr i32, ptr {name}, i32 {index.code}")
         return self._emit(f"load i32, ptr {address}")
+
+    def _lanes(self, terms: Sequence[Term], limits: range) -> tuple[str, list[str]]:
+        """16-bit lanes go twice as fast, and LLVM often misses them unless it is told."""
+        spans = limits, *(term.limits for term in terms)
+        if all(span[0] >= -32768 and span[-1] <= 32767 for span in spans):
+            return "i16", [self._emit(f"trunc i32 {term.code} to i16") for term in terms]
+        return "i32", [term.code for term in terms]
 
     def _addresses(self, pixel_bytes: int, offsets: Sequence[int]) -> list[str]:
         image = f"%image{len(self._arguments)}"

@@ -21,6 +21,7 @@ from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tasks.running import choose_output, run_model
 from vxpipe.ops.tensor.overflow import require_finite
+from vxpipe.ops.tensor.planes import Download
 
 
 def check_label_count(labels: GivenLabels | None, classes: int | None) -> None:
@@ -60,13 +61,23 @@ def top_k(
     if softmax is True or (softmax == "auto" and not _are_probabilities(row)):
         row = decoding.softmax(row)
     best = np.argsort(-row, kind="stable")[:k]
-    return Classes(class_ids=best, scores=row[best], names=class_names_for(scores, labels))
+    return Classes(class_ids=best, scores=row[best], names=_names(scores, labels))
 
 
-def class_names_for(scores: Tensor, labels: GivenLabels | None) -> tuple[str, ...] | None:
+def _names(scores: Tensor, labels: GivenLabels | None) -> tuple[str, ...] | None:
     count = math.prod(scores.shape)
     is_fitting = scores.labels is not None and len(scores.labels) == count
     return scores.labels if labels is None and is_fitting else settled(labels, count)
+
+
+def _downloaded(
+    sent: Download, scores: Tensor, *, labels: GivenLabels | None, **_: object
+) -> list[Classes]:
+    best, names = sent.outputs[0], _names(scores, labels)
+    return [Classes(class_ids=best["class_ids"][0], scores=best["scores"][0], names=names)]
+
+
+top_k.download = _downloaded
 
 
 @op(composite=True)

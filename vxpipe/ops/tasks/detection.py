@@ -9,6 +9,7 @@ from typing import Annotated, Any, Unpack
 from annotated_types import Ge, Le
 
 from vxpipe.data.detections import Detections
+from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.data.tensor import Tensor
@@ -22,7 +23,7 @@ from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.trimming import trimmable
 from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
-from vxpipe.ops.tasks.candidates import checked_candidates
+from vxpipe.ops.tasks.candidates import checked_candidates, downloaded_candidates
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.finishing import finish_detections
@@ -30,6 +31,7 @@ from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
 from vxpipe.ops.tasks.running import run_model
 from vxpipe.ops.tasks.tiles import lay_tiles, merge_tiles
 from vxpipe.ops.tensor.fitting import rounded_up
+from vxpipe.ops.tensor.planes import Download
 from vxpipe.ops.vision.framing import crop
 
 
@@ -42,7 +44,7 @@ def _detections_type(
 ) -> DetectionsType:
     reading = find_family(model, family, labels)
     check_label_count(reading.labels, reading.class_count())
-    class_ids_of(classes or (), reading._names)
+    class_ids_of(classes or (), reading.class_names())
     if len(outputs) != len(model.outputs):
         raise Mismatch(
             f"the {len(model.outputs)} outputs of {model.name}", len(outputs), about="in"
@@ -51,7 +53,7 @@ def _detections_type(
         one_picture = TensorType(port.shape and (1, *port.shape[1:]))
         if not one_picture.admits(given):
             raise Mismatch(f"{one_picture} from {model.name}", given, about="in")
-    return DetectionsType(tracked=False, names=reading._names)
+    return DetectionsType(tracked=False, names=reading.class_names())
 
 
 @op(rule=_detections_type)
@@ -73,15 +75,35 @@ def decode_detections(
     Args:
         outputs: All outputs of an `infer` node that was fed by `image_to_tensor`.
     """
-    geometry = outputs[0].geometry
-    if geometry is None:
-        raise Mismatch(
-            "outputs that know their picture", "plain tensors", "feed infer from image_to_tensor"
-        )
-    reading = find_family(model, family, labels)
+    geometry, reading = _geometry(outputs[0]), find_family(model, family, labels)
     threshold = reading.threshold if threshold is None else threshold
     found = checked_candidates(reading, outputs, geometry.size, threshold)
     return finish_detections(found, reading, geometry, iou, agnostic, classes, max_detections)
+
+
+def _geometry(output: Tensor) -> Geometry:
+    if output.geometry is None:
+        raise Mismatch(
+            "outputs that know their picture", "plain tensors", "feed infer from image_to_tensor"
+        )
+    return output.geometry
+
+
+def _downloaded(
+    sent: Download,
+    *outputs: Tensor,
+    model: Model,
+    family: str | None,
+    threshold: float | None,
+    labels: GivenLabels | None,
+    **choices: Any,
+) -> list[Detections] | None:
+    geometry, reading = _geometry(outputs[0]), find_family(model, family, labels)
+    found = downloaded_candidates(sent, reading.threshold if threshold is None else threshold)
+    return None if found is None else [finish_detections(found, reading, geometry, **choices)]
+
+
+decode_detections.download = _downloaded
 
 
 @op(composite=True)
@@ -140,14 +162,19 @@ def detect(
     if tile is not None:
         tiles = lay_tiles(image, tile=tile, overlap=overlap, whole_frame=whole_frame)
         found: Detections = detect(image, each=tiles, trim=trim, **decoding, **preprocessing)  # type: ignore[call-overload]
-        return merge_tiles(found, agnostic=agnostic, names=reading._names)
-    asked = layered(layered(reading.preprocessing, model_preprocessing(model)), reading._insists_on)
+        return merge_tiles(found, agnostic=agnostic, names=reading.class_names())
+    asked = layered(
+        layered(reading.preprocessing, model_preprocessing(model)), reading.required_preprocessing
+    )
     settings = settle(model, asked, preprocessing)
     if trim and _has_padding(model, settings):
         model, settings = _trimmed(model, settings)
         decoding |= {"model": model, "labels": reading.labels}  # its config files stayed behind
     outputs = run_model(image, model, settings)
     return decode_detections(*outputs.values(), **decoding)
+
+
+detect.speedups = ("trim",)
 
 
 def _has_padding(model: Model, settings: Mapping[str, Any]) -> bool:

@@ -32,7 +32,7 @@ def _vector_type(raw: TensorType, *, layout: Layout) -> TensorType:
 
 
 @part("vector", rule=_vector_type)
-def _vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> Tensor:
+def vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> Tensor:
     values = raw.numpy()[0].astype(np.float32)
     if values.ndim == 3:
         values = values.mean(axis=(1, 2) if layout == "nchw" else (0, 1))
@@ -43,6 +43,9 @@ def _vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> T
     require_finite(raw, values)
     length = float(np.linalg.norm(values.astype(np.float64)))  # squares may overflow float32
     return Tensor(values / (length or 1) if normalize else values)
+
+
+vector.download = lambda sent, raw, **_: [Tensor(sent.tensors[0].reshape(-1))]
 
 
 @op(composite=True)
@@ -67,4 +70,4 @@ def embed(
     require_task(model, "embed", "classify")
     port = choose_output(model, output, EMBEDDING_OUTPUTS)
     raw = run_model(image, model, settle_assuming(model, {}, preprocessing))[port.name]
-    return _vector(raw, layout=output_layout(model, port), pool=pool, normalize=normalize)
+    return vector(raw, layout=output_layout(model, port), pool=pool, normalize=normalize)

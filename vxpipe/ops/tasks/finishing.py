@@ -14,6 +14,7 @@ from vxpipe.data.masks import Masks, Patch
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.graph.parameters import ClassList
 from vxpipe.ops.tasks.families.family import Candidates, Family
+from vxpipe.ops.tasks.suppression import suppress, suppress_rotated
 from vxpipe.ops.tensor.regridding import regrid, source_grid
 
 _IOU_WITHOUT_A_DEFAULT = 0.7
@@ -35,13 +36,17 @@ def finish_detections(
     classes: ClassList | None,
     max_detections: int | None,
 ) -> Detections:
-    ranked = np.argsort(-found.scores, kind="stable")
+    ranked, names = np.argsort(-found.scores, kind="stable"), reading.class_names()
     if classes is not None:
-        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, reading._names))]
+        ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, names))]
     if (iou := overlap_limit(reading, iou, agnostic)) is not None:
         groups = None if agnostic else found.class_ids[ranked]
-        ranked = reading._suppress(found, ranked, groups, iou, max_detections or len(ranked))
-    return _in_source(found, ranked[:max_detections], geometry, reading._names)
+        limit = max_detections or len(ranked)
+        if reading.is_rotated and found.polygons is not None:
+            ranked = ranked[suppress_rotated(found.polygons[ranked], groups, iou, limit)]
+        else:
+            ranked = ranked[suppress(found.boxes[ranked], groups, iou, limit)]
+    return _in_source(found, ranked[:max_detections], geometry, names)
 
 
 def _in_source(

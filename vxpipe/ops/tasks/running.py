@@ -42,7 +42,7 @@ def _side_type(
 
 
 @part("side_input", rule=_side_type)
-def _side_input(pixels: Tensor, *, name: str, shape: tuple[int | None, ...], dtype: str) -> Tensor:
+def side_input(pixels: Tensor, *, name: str, shape: tuple[int | None, ...], dtype: str) -> Tensor:
     assert pixels.geometry is not None
     width, height = pixels.geometry.size
     if name == "orig_target_sizes":  # the tensor's own, so that boxes come out in its pixels
@@ -51,13 +51,16 @@ def _side_input(pixels: Tensor, *, name: str, shape: tuple[int | None, ...], dty
     return Tensor(np.ones((1, rows or height, columns or width), dtype))
 
 
+side_input.download = lambda sent, pixels, **_: [Tensor(sent.tensors[0])]
+
+
 def run_model(image: Image, model: Model, settings: Mapping[str, Any]) -> dict[str, Tensor]:
     """The model's outputs by name."""
     pixels = image_to_tensor(image, **settings)
     inputs = [
         pixels
         if port is image_port(model)
-        else _side_input(pixels, name=port.name, shape=port.shape or (), dtype=str(port.dtype))
+        else side_input(pixels, name=port.name, shape=port.shape or (), dtype=str(port.dtype))
         for port in model.inputs
     ]
     raw = infer(*inputs, model=Runner(model))

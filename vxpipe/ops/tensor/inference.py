@@ -39,11 +39,11 @@ def _infer_each(calls: Sequence[Sequence[Tensor]], *, model: Runner) -> list[Ten
 
 
 def _wrapped(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -> Tensor:
-    outputs = as_outputs(arrays, inputs, model)
+    outputs = _as_outputs(arrays, inputs, model)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)  # type: ignore[return-value]
 
 
-def as_outputs(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -> list[Tensor]:
+def _as_outputs(arrays: Sequence[Any], inputs: Sequence[Tensor], model: Runner) -> list[Tensor]:
     """What a model made of `inputs`, with its labels and the way back to the source."""
     origin = next((tensor for tensor in inputs if tensor.geometry is not None), None)
     try:
@@ -73,3 +73,5 @@ def _interface(params: Mapping[str, Any]) -> tuple[Sequence[str], Sequence[str]]
 
 infer.interface = _interface
 infer.batched = _infer_each
+infer.download = lambda sent, *inputs, model: _as_outputs(sent.tensors, inputs, model)
+infer.runs_model = True

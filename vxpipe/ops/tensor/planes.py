@@ -6,7 +6,7 @@ So one lowered model serves every format, size and colour space, and each table 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,6 +19,24 @@ from vxpipe.ops.tensor.fitting import Pair
 from vxpipe.ops.tensor.taps import count, is_shown, taps
 
 AXES = ("columns", "rows")
+
+
+class Download(NamedTuple):
+    """What a device sent down for one step.
+
+    Attributes:
+        outputs: For each, its arrays by name, with a batch axis. A tensor's has no name. One that
+            stayed on the device has an array of its shape, with no numbers in it.
+        is_whole: Where there is a short list and a whole one, which these are. An op that finds
+            the short one too short returns None.
+    """
+
+    outputs: Sequence[Mapping[str, Array]]
+    is_whole: bool
+
+    @property
+    def tensors(self) -> list[Array]:
+        return [arrays[""] for arrays in self.outputs]
 
 
 def planes_of(image: Image) -> list[Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -22,6 +22,7 @@ from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Placement, Sizing, place
 from vxpipe.ops.tensor.overflow import require_finite
+from vxpipe.ops.tensor.planes import Download, chroma_step, sampling_tables
 from vxpipe.ops.tensor.regridding import regrid
 from vxpipe.ops.tensor.sampling import Sampler
 from vxpipe.ops.tensor.taps import Interpolation
@@ -144,14 +145,33 @@ def image_to_tensor(
         else:
             _look_up(channel, table[index], plane[rows, columns])
 
+    return Tensor(array, layout=layout, geometry=_geometry(placement, image), coding=coding)
+
+
+def _geometry(placement: Placement, image: Image) -> Geometry:
     known = image._geometry
-    geometry = placement.geometry(known) if known else _from_source(placement, image.size)
-    return Tensor(array, layout=layout, geometry=geometry, coding=coding)
+    return placement.geometry(known) if known else _from_source(placement, image.size)
 
 
 @lru_cache(64)
 def _from_source(placement: Placement, size: tuple[int, int]) -> Geometry:
     return placement.geometry(Geometry.identity(size))
+
+
+def _tables(image: Image, **params: Any) -> dict[str, Array]:
+    figures = Fitting.of(params).figures(image.size)
+    return sampling_tables(image.size, figures, params, chroma_step(image))
+
+
+def _downloaded(sent: Download, image: Image, **params: Any) -> list[Tensor]:
+    geometry = _geometry(place(image.size, Fitting.of(params)), image)
+    coding = pixel_coding(params["order"], params["scale"], params["mean"], params["std"])
+    return [Tensor(sent.tensors[0], layout=params["layout"], geometry=geometry, coding=coding)]
+
+
+image_to_tensor.upload = _tables
+image_to_tensor.download = _downloaded
+image_to_tensor.writes_buffer = True
 
 
 def _image_type(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache, partial
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -20,6 +20,9 @@ from vxpipe.ops.parameter_types import Fraction01
 from vxpipe.ops.vision.checks import U8, U8_OR_S16, common_format, common_size, require, same_u8
 from vxpipe.ops.vision.pixels import DEPTHS, Policy, Rounding, derived, in_strips, narrowed, plane
 
+if TYPE_CHECKING:
+    from vxpipe.ops.pointwise.formulas import Pixel
+    from vxpipe.ops.pointwise.terms import Term
 Depth: TypeAlias = Literal["u8", "s16"]
 Scale: TypeAlias = Annotated[float, Ge(0), Le(65536)]
 
@@ -43,17 +46,32 @@ def _combined(in1: ImageType, in2: ImageType, *, to: Depth | None) -> ImageType:
     return ImageType(to or widest, common_size(in1=in1, in2=in2))
 
 
-def _depth(in1: Image, in2: Image, to: Depth | None) -> str:
+def _depth(in1: Image | Pixel, in2: Image | Pixel, to: Depth | None) -> str:
     return to or ("u8" if in1.format == in2.format == "u8" else "s16")
 
 
-@op(rule=_alike)
+def _sum(a: Pixel, b: Pixel, *, policy: Policy, to: Depth | None) -> Term:
+    return (a.level + b.level).narrowed(_depth(a, b, to), policy)
+
+
+def _difference(a: Pixel, b: Pixel, *, policy: Policy, to: Depth | None) -> Term:
+    return (a.level - b.level).narrowed(_depth(a, b, to), policy)
+
+
+def _product(
+    a: Pixel, b: Pixel, *, scale: float, policy: Policy, rounding: Rounding, to: Depth | None
+) -> Term:
+    to_even = rounding == "to_nearest_even"
+    return (a.level * b.level).scaled(scale, to_even, _depth(a, b, to), policy)
+
+
+@op(rule=_alike, formula=lambda a, b: a.level.distance(b.level))
 def abs_diff(in1: Image, in2: Image) -> Image:
     """The absolute difference of two u8 or two s16 images, saturated."""
     return derived(cv2.absdiff(plane(in1), plane(in2)), in1, in2)
 
 
-@op(rule=_combined)
+@op(rule=_combined, formula=_sum)
 def add(in1: Image, in2: Image, *, policy: Policy = "saturate", to: Depth | None = None) -> Image:
     """The sum of two images, each u8 or s16.
 
@@ -67,7 +85,7 @@ def add(in1: Image, in2: Image, *, policy: Policy = "saturate", to: Depth | None
     return derived(cv2.add(a, b, dtype=DEPTHS[depth]), in1, in2)
 
 
-@op(rule=_combined)
+@op(rule=_combined, formula=_difference)
 def subtract(
     in1: Image, in2: Image, *, policy: Policy = "saturate", to: Depth | None = None
 ) -> Image:
@@ -78,7 +96,7 @@ def subtract(
     return derived(cv2.subtract(a, b, dtype=DEPTHS[depth]), in1, in2)
 
 
-@op(rule=_combined)
+@op(rule=_combined, formula=_product)
 def multiply(
     in1: Image,
     in2: Image,
@@ -130,7 +148,7 @@ def _suits_opencv(scale: float, rounding: Rounding, dtype: str) -> bool:
     return np.array_equal(theirs, exact)
 
 
-@op(rule=_both_u8)
+@op(rule=_both_u8, formula=lambda a, b, *, alpha: a.level.blend(b.level, alpha))
 def weighted_average(in1: Image, in2: Image, *, alpha: Fraction01 = 0.5) -> Image:
     """`alpha * in1 + (1 - alpha) * in2` for u8 images, in float32 and rounded down."""
     share = np.float32(alpha)
@@ -146,37 +164,37 @@ def weighted_average(in1: Image, in2: Image, *, alpha: Fraction01 = 0.5) -> Imag
     return derived(in_strips(blend, np.uint8, plane(in1), plane(in2)), in1, in2)
 
 
-@op("min", rule=_alike)
+@op("min", rule=_alike, formula=lambda a, b: a.level.min(b.level))
 def minimum(in1: Image, in2: Image) -> Image:
     """The smaller of two u8 or two s16 images at each pixel."""
     return derived(cv2.min(plane(in1), plane(in2)), in1, in2)
 
 
-@op("max", rule=_alike)
+@op("max", rule=_alike, formula=lambda a, b: a.level.max(b.level))
 def maximum(in1: Image, in2: Image) -> Image:
     """The larger of two u8 or two s16 images at each pixel."""
     return derived(cv2.max(plane(in1), plane(in2)), in1, in2)
 
 
-@op("and", rule=_both_u8)
+@op("and", rule=_both_u8, formula=lambda a, b: a.level.bitwise("and", b.level))
 def and_(in1: Image, in2: Image) -> Image:
     """Bitwise AND of two u8 images. In Python it is `and_`."""
     return derived(cv2.bitwise_and(plane(in1), plane(in2)), in1, in2)
 
 
-@op("or", rule=_both_u8)
+@op("or", rule=_both_u8, formula=lambda a, b: a.level.bitwise("or", b.level))
 def or_(in1: Image, in2: Image) -> Image:
     """Bitwise OR of two u8 images. In Python it is `or_`."""
     return derived(cv2.bitwise_or(plane(in1), plane(in2)), in1, in2)
 
 
-@op(rule=_both_u8)
+@op(rule=_both_u8, formula=lambda a, b: a.level.bitwise("xor", b.level))
 def xor(in1: Image, in2: Image) -> Image:
     """Bitwise exclusive OR of two u8 images."""
     return derived(cv2.bitwise_xor(plane(in1), plane(in2)), in1, in2)
 
 
-@op("not", rule=same_u8)
+@op("not", rule=same_u8, formula=lambda a: 255 - a.level)
 def not_(input: Image) -> Image:
     """255 less each pixel of a u8 image. In Python it is `not_`."""
     return derived(cv2.bitwise_not(plane(input)), input)

@@ -17,14 +17,10 @@ from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.vision.checks import U8, require
-from vxpipe.ops.vision.pixels import derived, plane, valid_region
+from vxpipe.ops.vision.pixels import channel_names, derived, plane, valid_region
 
 _Colored: TypeAlias = Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"]
 _Channel: TypeAlias = Literal["r", "g", "b", "a", "y", "u", "v"]
-
-
-def channel_names(format: str) -> str:
-    return {"rgb": "rgb", "bgr": "bgr", "rgbx": "rgba", "u8": ""}.get(format, "yuv")
 
 
 def _check_width(format: str, size: tuple[int, int] | None) -> None:
@@ -91,7 +87,7 @@ def _extracted_type(input: ImageType, *, channel: _Channel) -> ImageType:
     return ImageType("u8", input.size)
 
 
-@op(rule=_extracted_type)
+@op(rule=_extracted_type, formula=lambda a, *, channel: a.channel(channel))
 def channel_extract(input: Image, *, channel: _Channel = "y") -> Image:
     """One channel as a u8 image, with its levels as they are. Subsampled chroma stays small."""
     index, layout = channel_names(input.format).index(channel), FORMATS[input.format]
@@ -127,7 +123,7 @@ def _combined_type(
     return ImageType(to, plane0.size)
 
 
-@op(rule=_combined_type)
+@op(rule=_combined_type, formula=lambda *planes: [one.level for one in planes])
 def channel_combine(
     plane0: Image,
     plane1: Image,
@@ -151,6 +147,11 @@ def channel_combine(
     full = [image for image in images if image.size == plane0.size]
     valid, geometry = valid_region(*full), next(filter(None, (one._geometry for one in full)), None)
     return Image(planes, layout.name, *plane0._tags, geometry, valid)
+
+
+# Chroma samples lie on another grid.
+channel_extract.has_formula = lambda params: params["channel"] not in "uv"
+channel_combine.has_formula = lambda params: FORMATS[params["to"] or "rgb"].model != "yuv"
 
 
 class Hsv(NamedTuple):

@@ -130,6 +130,9 @@ def copy(input: object) -> object:
     return snapshot(input)
 
 
+copy.pure = False  # two copies must not become one
+
+
 def _selected_type(
     condition: ValueType, true_value: ValueType, false_value: ValueType
 ) -> ValueType:

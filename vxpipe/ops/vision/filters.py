@@ -88,6 +88,10 @@ def dilate3x3(input: Image, *, border: Border = "undefined", border_value: Level
     return _3x3(cv2.dilate, input, border, border_value, kernel=_SQUARE)
 
 
+for _filter in (box3x3, gaussian3x3, median3x3, erode3x3, dilate3x3):
+    _filter.writes_buffer = True
+
+
 def _check_kernel(kernel: TensorType, port: str) -> None:
     words = f"rows of numbers, with odd sides up to {MAX_KERNEL_SIDE}"
     require_shape(kernel, (None, None), words, port, "write it as in [[1, 2, 1]]")

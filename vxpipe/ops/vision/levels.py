@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
+from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType
@@ -16,6 +17,10 @@ from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.vision.arithmetic import Depth
 from vxpipe.ops.vision.checks import U8_OR_S16, require, require_shape, same_u8
+
+if TYPE_CHECKING:
+    from vxpipe.ops.pointwise.formulas import Pixel
+    from vxpipe.ops.pointwise.terms import Term
 from vxpipe.ops.vision.pixels import (
     Level,
     Policy,
@@ -39,7 +44,11 @@ def _converted_type(input: ImageType, *, to: Depth | None) -> ImageType:
     return ImageType(to or _OTHER_DEPTH.get(input.format or ""), input.size)
 
 
-@op(rule=_converted_type)
+def _shifted(a: Pixel, *, policy: Policy, shift: int) -> Term:
+    return a.level * (1 << shift) if a.format == "u8" else (a.level >> shift).narrowed("u8", policy)
+
+
+@op(rule=_converted_type, formula=_shifted)
 def convert_depth(
     input: Image,
     *,
@@ -87,7 +96,12 @@ def _looked_up_type(input: ImageType, lut: TensorType) -> ImageType:
     return input
 
 
-@op(rule=_looked_up_type)
+def _entry(a: Pixel, lut: Tensor) -> Term:
+    table = whole_numbers(lut.numpy(), FORMATS[a.format].dtype, "lut")
+    return a.level.look_up(table, 0 if a.format == "u8" else -(len(table) // 2))
+
+
+@op(rule=_looked_up_type, formula=_entry)
 def table_lookup(input: Image, lut: Tensor) -> Image:
     """Replace each level of a u8 or s16 image by its entry in a table.
 
@@ -97,7 +111,7 @@ def table_lookup(input: Image, lut: Tensor) -> Image:
     return derived(look_up(plane(input), lut), input)
 
 
-def true_levels(every: range, value: int | None, lower: int | None, upper: int | None) -> range:
+def _true_levels(every: range, value: int | None, lower: int | None, upper: int | None) -> range:
     """Those of `every` level that a threshold lets through."""
     if lower is None and upper is None:
         lower = 128 if value is None else value + 1
@@ -118,7 +132,12 @@ def _thresholded_type(
     return ImageType("u8", input.size)
 
 
-@op(rule=_thresholded_type)
+def _verdict(a: Pixel, *, type: object, true_value: int, false_value: int, **limits: Any) -> Term:
+    wanted = _true_levels(a.level.limits, **limits)
+    return a.level.between(wanted.start, wanted.stop - 1, true_value, false_value)
+
+
+@op(rule=_thresholded_type, formula=_verdict)
 def threshold(
     input: Image,
     *,
@@ -138,7 +157,7 @@ def threshold(
     """
     pixels = plane(input)
     every = range(256) if input.format == "u8" else range(-32768, 32768)
-    wanted = true_levels(every, value, lower, upper)
+    wanted = _true_levels(every, value, lower, upper)
     low, high = wanted.start, wanted.stop - 1
     mask: Array
     if low > high:

@@ -17,7 +17,10 @@ def find_family(model: Model, name: str | None, labels: GivenLabels | None) -> F
     known = tuple(FAMILIES.all().values())
     if isinstance(labels, dict):  # names that are in doubt must not choose the family
         plain = _find(model, name, None, known)
-        name, labels = plain.name, settled(labels, plain.class_count() or len(plain._names or ()))
+        name, labels = (
+            plain.name,
+            settled(labels, plain.class_count() or len(plain.class_names() or ())),
+        )
     return _find(model, name, labels, known)
 
 
@@ -29,7 +32,7 @@ def readings(model: Model, labels: tuple[str, ...] | None = None) -> list[Family
     named = [family for family in known if family.is_named()]
     # Outputs of a task that nobody reads can pass for another family's, and decode to nonsense.
     considered = named or ([] if "task" in model.metadata else known)
-    fitting = [family for family in considered if family.fits() and (named or family._is_likely())]
+    fitting = [family for family in considered if family.fits() and (named or family.is_likely())]
     outputs = {port.name for port in model.outputs}
     return [family for family in fitting if outputs & set(family.output_names)] or fitting
 

@@ -11,6 +11,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.inference.preprocessing import IMAGENET
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
+from vxpipe.ops.tensor.taps import count
 
 
 class _Queries(Family):
@@ -18,6 +19,7 @@ class _Queries(Family):
 
     threshold = 0.5
     iou = None
+    takes_symbols = True
 
     _logits: ClassVar[str] = "logits"
     _boxes: ClassVar[str] = "pred_boxes"
@@ -42,14 +44,22 @@ class _Queries(Family):
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
-        rows, scores, class_ids = self._classes(outputs[self._logits], threshold)
-        boxes = decoding.fractions_to_corners(outputs[self._boxes][rows], size)
+        boxes, scores, class_ids = self._rows(
+            outputs[self._boxes], outputs[self._logits], threshold
+        )
+        boxes = decoding.fractions_to_corners(boxes, size)
         return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)
 
-    def _classes(self, logits: Array, threshold: float) -> tuple[Array, Array, Array]:
-        scores = decoding.sigmoid(logits)
-        rows, class_ids = np.nonzero(scores >= threshold)
-        return rows, scores[rows, class_ids], class_ids
+    def _rows(self, boxes: Array, logits: Array, threshold: float) -> tuple[Array, Array, Array]:
+        scores, classes = (
+            decoding.reshaped(decoding.sigmoid(logits), -1),
+            decoding.columns_in(logits),
+        )
+        rows = decoding.reaching(scores, threshold)
+        places = count(decoding.columns_in(scores)) if decoding.is_symbol(scores) else rows
+        queries = (places + 0.5) // classes  # the half is for GPUs, which divide loosely
+        boxes = boxes.take(queries.astype(np.int32), axis=-2)
+        return boxes, scores[rows], places - queries * classes
 
 
 @family
@@ -68,8 +78,10 @@ class Detr(_Queries):
         columns = super().class_count()
         return columns and columns - 1
 
-    def _classes(self, logits: Array, threshold: float) -> tuple[Array, Array, Array]:
-        return decoding.best_class(decoding.softmax(logits)[:, :-1], threshold)  # less "no object"
+    def _rows(self, boxes: Array, logits: Array, threshold: float) -> tuple[Array, Array, Array]:
+        shares = decoding.softmax(logits)[..., :-1]  # less "no object"
+        rows, scores, class_ids = decoding.best_class(shares, threshold)
+        return boxes[rows], scores, class_ids
 
 
 @family
@@ -94,7 +106,7 @@ class RtDetr(_Queries):
     ) -> Candidates:
         if not self._is_decoded():
             return super().decode(outputs, size, threshold)
-        rows = outputs["scores"] >= threshold
+        rows = decoding.reaching(outputs["scores"], threshold)
         boxes, scores, class_ids = (outputs[name][rows] for name in ("boxes", "scores", "labels"))
         return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)
 

@@ -12,7 +12,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.inference.labels import built_in_labels
 from vxpipe.inference.model import Model
-from vxpipe.ops.tasks.suppression import suppress
+from vxpipe.ops.tasks.families import decoding
 from vxpipe.registry import Registry
 
 
@@ -46,8 +46,11 @@ class Family(ABC):
         layout: The outputs in words, for messages.
         output_names: What its exports call their outputs. They decide among families that fit.
         preprocessing: Parameters of `image_to_tensor`, for what the model leaves unsaid.
+        required_preprocessing: Those that hold whatever the model's metadata says.
         threshold: The default lowest score.
         iou: The default for suppression; None if the model needs none.
+        is_rotated: Its `polygons` are rotated boxes, and suppression compares those.
+        takes_symbols: `decode` works on ONNX symbols too, so it can be merged and exported.
         model: Has `inputs` and `outputs`, each with `name`, `dtype` and `shape`; and `metadata`.
         labels: The class names that the node or the model gives, if either does.
     """
@@ -56,11 +59,11 @@ class Family(ABC):
     layout: ClassVar[str] = "the outputs that it documents"
     output_names: ClassVar[tuple[str, ...]] = ()
     preprocessing: ClassVar[Mapping[str, Any]] = {}
+    required_preprocessing: ClassVar[Mapping[str, Any]] = {}
     threshold: ClassVar[float] = 0.25
     iou: float | None = 0.45
-
-    _insists_on: ClassVar[Mapping[str, Any]] = {}
-    """Preprocessing that holds whatever the model's metadata says."""
+    is_rotated: ClassVar[bool] = False
+    takes_symbols: ClassVar[bool] = False
 
     def __init__(self, model: Model, labels: tuple[str, ...] | None) -> None:
         self.model = model
@@ -77,9 +80,11 @@ class Family(ABC):
         """The candidates that reach `threshold`.
 
         Args:
-            outputs: One picture's, by name and in order, without the batch axis.
+            outputs: One picture's, by name and in order, without the batch axis. Symbols have it.
             size: The width and height of the model's input.
         """
+
+    reaching = staticmethod(decoding.reaching)
 
     def is_named(self) -> bool:
         """Whether the model's metadata says that it is of this family."""
@@ -94,19 +99,16 @@ class Family(ABC):
         built_in = {80: "coco80", 91: "coco91"}.get(self.class_count() or 0)
         return built_in_labels(built_in) if built_in else None
 
-    @property
-    def _names(self) -> tuple[str, ...] | None:
+    def class_names(self) -> tuple[str, ...] | None:
         return self.labels or self.default_labels()
 
-    def _is_likely(self) -> bool:
+    def is_likely(self) -> bool:
         """Whether to consider it for a model that fits, if neither node nor metadata names it."""
         return True
 
-    def _suppress(
-        self, found: Candidates, ranked: Array, groups: Array | None, iou: float, limit: int
-    ) -> Array:
-        """Those of the `ranked` rows that stay."""
-        return ranked[suppress(found.boxes[ranked], groups, iou, limit)]
+    def _sides(self, first: Any) -> tuple[Any, ...]:
+        """The first output's shape for one picture. Of a symbol, that is what the model says."""
+        return (self.model.outputs[0].shape or ())[1:] if decoding.is_symbol(first) else first.shape
 
     def _shape(self, output: int | str, rank: int) -> tuple[int | None, ...] | None:
         """An output's shape, if the model has that output and it has `rank` axes."""

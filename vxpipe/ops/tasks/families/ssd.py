@@ -11,7 +11,9 @@ from vxpipe.data.arrays import Array
 from vxpipe.errors import Mismatch
 from vxpipe.inference.labels import built_in_labels
 from vxpipe.inference.preprocessing import IMAGENET
+from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
+from vxpipe.ops.tensor.taps import count
 
 _TENSORFLOW_OUTPUTS = "detection_boxes", "detection_scores", "detection_classes", "num_detections"
 
@@ -25,6 +27,7 @@ class Ssd(Family):
     )
     threshold = 0.5
     iou = None
+    takes_symbols = True
 
     @property
     def preprocessing(self) -> Mapping[str, Any]:  # type: ignore[override]
@@ -49,15 +52,17 @@ class Ssd(Family):
     ) -> Candidates:
         if self._is_mobilenet():
             named = {name.removesuffix(":0"): array for name, array in outputs.items()}
-            boxes, scores, class_ids, count = (named[name] for name in _TENSORFLOW_OUTPUTS)
-            boxes, scores = boxes[:, [1, 0, 3, 2]], scores[: int(count)]
+            boxes, scores, class_ids, used = (named[name] for name in _TENSORFLOW_OUTPUTS)
+            boxes = boxes.take([1, 0, 3, 2], axis=-1)
+            scores = np.where(count(decoding.columns_in(scores)) < used[..., None], scores, -1)
         else:
             boxes, class_ids, scores = outputs.values()
-        rows = np.flatnonzero(scores >= threshold)
+        rows = decoding.reaching(scores, threshold)
+        boxes = boxes[rows]
         # Other detectors have three such outputs too, but in pixels.
-        if len(rows) and np.median(boxes[rows, 2:]) > 2:
-            raise Mismatch("SSD's boxes, as fractions of the input", boxes[rows[0]].tolist())
-        boxes = boxes[rows] * [*size, *size]
+        if not decoding.is_symbol(boxes) and len(boxes) and np.median(boxes[:, 2:]) > 2:
+            raise Mismatch("SSD's boxes, as fractions of the input", boxes[0].tolist())
+        boxes = decoding.in_pixels(boxes, size)
         return Candidates(boxes=boxes, scores=scores[rows], class_ids=class_ids[rows])
 
     def _is_mobilenet(self) -> bool:

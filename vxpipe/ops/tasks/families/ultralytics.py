@@ -21,7 +21,6 @@ from vxpipe.inference.labels import model_labels
 from vxpipe.inference.model import Model, image_axes
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
-from vxpipe.ops.tasks.suppression import suppress_rotated
 
 LETTERBOX = {"size": (640, 640), "multiple": 32, "fit": "letterbox", "scale": 1 / 255}
 """The preprocessing of all their YOLOs, from YOLOv5 on."""
@@ -49,6 +48,7 @@ class Ultralytics(Family):
     output_names = ("output0",)
     preprocessing: ClassVar[Mapping[str, Any]] = LETTERBOX
     threshold = 0.25
+    takes_symbols = True
 
     _task: ClassVar[str] = "detect"
     _output_count: ClassVar[int] = 1
@@ -73,7 +73,7 @@ class Ultralytics(Family):
         has_cells = self.is_named() or decoding.may_be_cells(self.model, self._width)
         return has_cells and self._height > 4 + self._extras
 
-    def _is_likely(self) -> bool:
+    def is_likely(self) -> bool:
         """With no metadata, only the usual counts tell the extras from the classes."""
         if self._is_finished:
             return self._height in (None, _ROWS) or self.model.outputs[0].name == "output0"
@@ -92,25 +92,33 @@ class Ultralytics(Family):
     def decode(
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
-        table, *others = sorted(outputs.values(), key=np.ndim)
+        table, *others = list(outputs.values())[:: 1 if self._shape(0, rank=3) else -1]
+        extras = self._extras
+        if not decoding.is_symbol(table):
+            self._check(table, extras)
         if self._is_finished:
-            if table.shape[1] != 6 + self._extras or (table[:, 5] % 1 > 0).any():
-                wanted = f"rows of {6 + self._extras} numbers, the sixth a class id"
-                raise Mismatch(wanted, f"shape {table.shape}", "is the family right?")
             # Rows that were not needed are zeros, which a threshold of 0 must not let through.
-            table = table[(table[:, 4] >= threshold) & (table[:, 4] > 0)]
-            boxes, scores, class_ids = table[:, :4], table[:, 4], table[:, 5].astype(np.int64)
+            scores = np.where(table[..., 4] > 0, table[..., 4], -1)
+            rows = decoding.reaching(scores, threshold)
+            table = table[rows]
+            boxes, scores, class_ids = table[..., :4], scores[rows], table[..., 5]
         else:
-            end = len(table) - self._extras
-            if self.labels and end != 4 + len(self.labels):
-                raise Mismatch(f"scores for {len(self.labels)} classes", f"shape {table.shape}")
-            rows, scores, class_ids = decoding.best_class(table[4:end].T, threshold)
-            table = table.T[rows]
-            boxes = decoding.corners(table[:, :2], table[:, 2:4])
+            table = decoding.transposed(table, 1, 0)
+            rows, scores, class_ids = decoding.best_class(
+                table[..., 4 : -extras or None], threshold
+            )
+            table = table[rows]
+            boxes = decoding.corners(table[..., :2], table[..., 2:4])
         found = Candidates(boxes=boxes, scores=scores, class_ids=class_ids)
-        return self._with_extras(
-            found, table[:, :4], table[:, table.shape[1] - self._extras :], others
-        )
+        return self._with_extras(found, table, table[..., -extras:], others) if extras else found
+
+    def _check(self, table: Array, extras: int) -> None:
+        if self._is_finished:
+            if table.shape[1] != 6 + extras or (np.floor(table[:, 5]) < table[:, 5]).any():
+                wanted = f"rows of {6 + extras} numbers, the sixth a class id"
+                raise Mismatch(wanted, f"shape {table.shape}", "is the family right?")
+        elif self.labels and len(table) != 4 + len(self.labels) + extras:
+            raise Mismatch(f"scores for {len(self.labels)} classes", f"shape {table.shape}")
 
     def _has_row_for_each_cell(self) -> bool:
         """Then it is YOLOv5, YOLOX or a transposed classic head, whatever its rows' length."""
@@ -129,7 +137,7 @@ class Ultralytics(Family):
         return 0
 
     def _with_extras(
-        self, found: Candidates, boxes: Array, extras: Array, others: list[Array]
+        self, found: Candidates, table: Array, extras: Array, others: list[Array]
     ) -> Candidates:
         return found
 
@@ -165,9 +173,9 @@ class UltralyticsSegment(Ultralytics):
         return self._shape(1, rank=4) or self._shape(0, rank=4)
 
     def _with_extras(
-        self, found: Candidates, boxes: Array, extras: Array, others: list[Array]
+        self, found: Candidates, table: Array, extras: Array, others: list[Array]
     ) -> Candidates:
-        return replace(found, masks=decoding.prototype_masks(extras, others[0]))
+        return replace(found, masks=decoding.PrototypeMasks(extras, others[0]))
 
 
 @family
@@ -195,18 +203,18 @@ class UltralyticsPose(Ultralytics):
         return self._keypoint_shape[0] * self._keypoint_shape[1]
 
     def _with_extras(
-        self, found: Candidates, boxes: Array, extras: Array, others: list[Array]
+        self, found: Candidates, table: Array, extras: Array, others: list[Array]
     ) -> Candidates:
-        count, numbers = self._keypoint_shape
-        keypoints = np.ones((len(extras), count, 3), np.float32)
-        keypoints[..., :numbers] = extras.reshape(-1, count, numbers)
-        return replace(found, keypoints=keypoints)
+        points = decoding.reshaped(extras, -1, *self._keypoint_shape)
+        has_scores = self._keypoint_shape[1] == 3
+        return replace(found, keypoints=points if has_scores else decoding.scored(points))
 
 
 @family
 class UltralyticsObb(Ultralytics):
     name = "ultralytics-obb"
     layout = "[batch, 4 + classes + 1, cells] or [batch, rows, 7]"
+    is_rotated = True
     _task = "obb"
 
     @property
@@ -214,16 +222,11 @@ class UltralyticsObb(Ultralytics):
         return 1
 
     def _with_extras(
-        self, found: Candidates, boxes: Array, extras: Array, others: list[Array]
+        self, found: Candidates, table: Array, extras: Array, others: list[Array]
     ) -> Candidates:
         cos, sin = np.cos(extras), np.sin(extras)
-        along, across = boxes[:, 2:3] / 2 * np.c_[cos, sin], boxes[:, 3:] / 2 * np.c_[-sin, cos]
-        offsets = np.stack([along + across, along - across, -along - across, across - along], 1)
-        polygons = boxes[:, None, :2] + offsets
+        along = table[..., 2:3] / 2 * np.concatenate([cos, sin], axis=-1)
+        across = table[..., 3:4] / 2 * np.concatenate([-sin, cos], axis=-1)
+        offsets = np.stack([along + across, along - across, -along - across, across - along], -2)
+        polygons = table[..., None, :2] + offsets
         return replace(found, boxes=enclosing(polygons), polygons=polygons)
-
-    def _suppress(
-        self, found: Candidates, ranked: Array, groups: Array | None, iou: float, limit: int
-    ) -> Array:
-        assert found.polygons is not None
-        return ranked[suppress_rotated(found.polygons[ranked], groups, iou, limit)]

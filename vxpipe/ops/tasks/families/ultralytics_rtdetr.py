@@ -21,9 +21,10 @@ class UltralyticsRtDetr(Family):
     layout = "one output [batch, 300, 4 + classes] or [batch, 300, 6]"
     output_names = ("output0",)
     preprocessing: ClassVar[Mapping[str, Any]] = {"size": (640, 640), "scale": 1 / 255}
-    _insists_on: ClassVar[Mapping[str, Any]] = {"fit": "stretch"}
+    required_preprocessing: ClassVar[Mapping[str, Any]] = {"fit": "stretch"}
     threshold = 0.25
     iou = None
+    takes_symbols = True
 
     def is_named(self) -> bool:
         return self.model.metadata.get("task") == "detect" and head_of(self.model) != "yolo"
@@ -43,11 +44,17 @@ class UltralyticsRtDetr(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         (table,) = outputs.values()
-        # Six columns end in a class id in new exports, and in a second class's score in old ones.
-        if table.shape[1] == 6 and np.array_equal(table[:, 5], table[:, 5].round()):
-            rows = np.flatnonzero(table[:, 4] >= threshold)
-            scores, class_ids = table[rows, 4], table[rows, 5].astype(np.int64)
+        _, columns = self._sides(table)
+        decoding.require_fixed(columns)
+        if columns == 6:
+            # They end in a class id in new exports, and in a second class's score in old ones.
+            first, last = table[..., 4], table[..., 5]
+            has_ids = (np.floor(last) < last).astype(np.float32).max(axis=-1, keepdims=True) <= 0
+            scores = decoding.either(has_ids, lambda: first, lambda: np.maximum(first, last))
+            ids = decoding.either(has_ids, lambda: last, lambda: (last > first).astype(np.float32))
+            rows = decoding.reaching(scores, threshold)
+            scores, class_ids = scores[rows], ids[rows]
         else:
-            rows, scores, class_ids = decoding.best_class(table[:, 4:], threshold)
+            rows, scores, class_ids = decoding.best_class(table[..., 4:], threshold)
         boxes = decoding.fractions_to_corners(table[rows], size)
         return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)

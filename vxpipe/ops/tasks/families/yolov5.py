@@ -22,6 +22,7 @@ class Yolov5(Family):
     preprocessing: ClassVar[Mapping[str, Any]] = LETTERBOX
     threshold = 0.25
     iou = 0.45
+    takes_symbols = True
 
     def is_named(self) -> bool:
         metadata = self.model.metadata
@@ -47,21 +48,21 @@ class Yolov5(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         table, *others = outputs.values()
-        if decoding.strides_for(size, len(table) / _ANCHORS_PER_CELL) is None:
-            wanted = f"{self.layout} of {size[0]}x{size[1]}"
-            raise Mismatch(wanted, f"{len(table)} rows", "if it is YOLOX, add `family: yolox`")
-        end = table.shape[1] - self._prototypes()
+        if not decoding.is_symbol(table):
+            self._check_rows(len(table), size)
+        maps = self._prototypes()
         rows, scores, class_ids = decoding.best_class_of_objects(
-            table[:, 4], table[:, 5:end], threshold
+            table[..., 4], table[..., 5 : -maps or None], threshold
         )
-        return Candidates(
-            boxes=decoding.corners(table[rows, :2], table[rows, 2:4]),
-            scores=scores,
-            class_ids=class_ids,
-            masks=decoding.prototype_masks(table[rows, end:], others[0])
-            if self._prototypes()
-            else None,
-        )
+        table = table[rows]
+        boxes = decoding.corners(table[..., :2], table[..., 2:4])
+        masks = decoding.PrototypeMasks(table[..., -maps:], others[0]) if maps else None
+        return Candidates(boxes=boxes, scores=scores, class_ids=class_ids, masks=masks)
+
+    def _check_rows(self, count: int, size: tuple[int, int]) -> None:
+        if decoding.strides_for(size, count / _ANCHORS_PER_CELL) is None:
+            wanted = f"{self.layout} of {size[0]}x{size[1]}"
+            raise Mismatch(wanted, f"{count} rows", "if it is YOLOX, add `family: yolox`")
 
     def _prototypes(self) -> int:
         shape = self._shape(1, rank=4)

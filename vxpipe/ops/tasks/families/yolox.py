@@ -26,6 +26,7 @@ class Yolox(Family):
     }
     threshold = 0.3
     iou = 0.45
+    takes_symbols = True
 
     def fits(self) -> bool:
         shape = self._shape(0, rank=3)
@@ -42,24 +43,27 @@ class Yolox(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         (table,) = outputs.values()
-        strides = decoding.strides_for(size, len(table))
-        if strides is None:
+        count, _ = self._sides(table)
+        decoding.require_fixed(*size, count)
+        if (strides := decoding.strides_for(size, count)) is None:
             wanted = f"{self.layout} of {size[0]}x{size[1]}"
-            raise Mismatch(wanted, f"{len(table)} cells", "if it is YOLOv5, add `family: yolov5`")
+            raise Mismatch(wanted, f"{count} cells", "if it is YOLOv5, add `family: yolov5`")
         rows, scores, class_ids = decoding.best_class_of_objects(
-            table[:, 4], table[:, 5:], threshold
+            table[..., 4], table[..., 5:], threshold
         )
-        centres, sizes = table[rows, :2], table[rows, 2:4]
-        if not _is_decoded(table, size):
-            cells = decoding.cells(size, strides)[rows]
-            centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:]
-        boxes = decoding.corners(centres, sizes)
+        places, cells = table[..., :4][rows], decoding.cells(size, strides)[rows]
+        centres, sizes, stride = places[..., :2], places[..., 2:], cells[:, 2:]
+        boxes = decoding.either(
+            _is_decoded(table, count, size),
+            lambda: decoding.corners(centres, sizes),
+            lambda: decoding.corners((centres + cells[:, :2]) * stride, np.exp(sizes) * stride),
+        )
         return Candidates(boxes=boxes, scores=scores, class_ids=class_ids)
 
 
-def _is_decoded(table: Array, size: tuple[int, int]) -> bool:
+def _is_decoded(table: Array, count: int, size: tuple[int, int]) -> Any:
     """An export with `--decode_in_inference` has the same shape, but holds pixels.
 
     Its centres average half the width, where raw ones are offsets of about half a cell.
     """
-    return bool(table[:, 0].mean() > size[0] / 4)
+    return table[..., :1].sum(axis=-2, keepdims=True) > count * size[0] / 4

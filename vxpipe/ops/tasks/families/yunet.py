@@ -11,8 +11,8 @@ from vxpipe.data.arrays import Array
 from vxpipe.ops.tasks.families import decoding
 from vxpipe.ops.tasks.families.family import Candidates, Family, family
 
-STRIDES = (8, 16, 32)
-PARTS = ("cls", "obj", "bbox", "kps")
+_STRIDES = (8, 16, 32)
+_PARTS = ("cls", "obj", "bbox", "kps")
 
 
 @family
@@ -30,9 +30,10 @@ class Yunet(Family):
     }
     threshold = 0.6
     iou = 0.3
+    takes_symbols = True
 
     def fits(self) -> bool:
-        return all(self._shape(f"{part}_{s}", rank=3) for part in PARTS for s in STRIDES)
+        return all(self._shape(f"{part}_{s}", rank=3) for part in _PARTS for s in _STRIDES)
 
     def class_count(self) -> int:
         return 1
@@ -44,18 +45,18 @@ class Yunet(Family):
         self, outputs: Mapping[str, Array], size: tuple[int, int], threshold: float
     ) -> Candidates:
         is_face, is_object, boxes, points = (
-            np.concatenate([outputs[f"{part}_{stride}"] for stride in STRIDES]) for part in PARTS
+            np.concatenate([outputs[f"{part}_{stride}"] for stride in _STRIDES], axis=-2)
+            for part in _PARTS
         )
-        scores = np.sqrt(is_face.clip(0, 1) * is_object.clip(0, 1))[:, 0]
-        rows = np.flatnonzero(scores >= threshold)
-        cells = decoding.cells(size, STRIDES)[rows]
+        scores = np.sqrt(is_face.clip(0, 1) * is_object.clip(0, 1))[..., 0]
+        rows = decoding.reaching(scores, threshold)
+        cells, boxes, scores = decoding.cells(size, _STRIDES)[rows], boxes[rows], scores[rows]
         corner, stride = cells[:, :2], cells[:, 2:]
-        keypoints = np.ones((len(rows), 5, 3), np.float32)  # it does not score them
-        keypoints[..., :2] = (points[rows].reshape(-1, 5, 2) + corner[:, None]) * stride[:, None]
-        centres, sizes = (corner + boxes[rows, :2]) * stride, np.exp(boxes[rows, 2:]) * stride
+        points = (decoding.reshaped(points[rows], -1, 5, 2) + corner[:, None]) * stride[:, None]
+        centres, sizes = (corner + boxes[..., :2]) * stride, np.exp(boxes[..., 2:]) * stride
         return Candidates(
             boxes=decoding.corners(centres, sizes),
-            scores=scores[rows],
-            class_ids=np.zeros(len(rows), np.int64),
-            keypoints=keypoints,
+            scores=scores,
+            class_ids=scores * 0,
+            keypoints=decoding.scored(points),
         )

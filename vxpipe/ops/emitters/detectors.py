@@ -1,30 +1,83 @@
-"""`finish_detections` for an exported model: threshold, suppression, and source pixels."""
+"""Decoding by a family that takes symbols; in an export, `finish_detections` too."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.lowering.values import Fields, Frame, Rows, whole
 from vxpipe.data.boxes import enclosing
 from vxpipe.data.predictions import class_ids_of
+from vxpipe.data.tensor import Tensor
+from vxpipe.ops.emitters.operands import Fields, Frame, Numbers, total, whole
+from vxpipe.ops.emitters.recipe import NotLowerable
+from vxpipe.ops.emitters.site import Site, emits
+from vxpipe.ops.tasks import detection
+from vxpipe.ops.tasks.candidates import BEST_ROWS
+from vxpipe.ops.tasks.families.choosing import find_family
+from vxpipe.ops.tasks.families.decoding import PrototypeMasks
 from vxpipe.ops.tasks.families.family import Family
 from vxpipe.ops.tasks.finishing import overlap_limit
 from vxpipe.ops.tensor.fitting import Pair
 
 
-def finished(
-    rows: Rows, reading: Family, size: Pair, frame: Frame, params: Mapping[str, Any]
+@emits(detection.decode_detections)
+def decode_detections(site: Site, *operands: Numbers | Tensor, **params: Any) -> Fields:
+    reading = find_family(params["model"], params["family"], params["labels"])
+    outputs = list(map(site.numbers, operands))
+    size, frame = outputs[0].size, outputs[0].frame
+    if not reading.takes_symbols:
+        raise NotLowerable(f"only Python reads the family {reading.name}")
+    if size is None:
+        raise NotLowerable("the size of the model's picture is not known")
+    rows = _all_rows(reading, outputs, size)
+    # Logits and scores may be -inf. Places and masks may not, so their sums lose their sign.
+    site.totals += [total(one) for one in (rows["scores"], *(given.symbol for given in outputs))]
+    site.totals += [abs(total(rows[name])) for name in rows if name not in ("scores", "class_ids")]
+    return _best(rows) if frame is None else _finished(rows, reading, size, frame, params)
+
+
+def _all_rows(reading: Family, outputs: Sequence[Numbers], size: Pair) -> dict[str, Any]:
+    """The fields of `Candidates`, with `coefficients` and `prototypes` in place of `masks`."""
+    pairs = zip(reading.model.outputs, outputs, strict=True)
+    named = {port.name: given.symbol.astype(np.float32) for port, given in pairs}
+    rows = dict(vars(reading.decode(named, size, 0)))
+    if (masks := rows.pop("masks")) is not None:
+        if not isinstance(masks, PrototypeMasks):
+            raise NotLowerable(f"only Python makes the masks of the family {reading.name}")
+        rows |= vars(masks)
+    scores = rows["scores"]
+    class_ids = scores.like(rows["class_ids"]).astype(np.float32)
+    rows["class_ids"] = class_ids.then("Expand", scores.shape)  # they may be alike in all pictures
+    return {name: symbol for name, symbol in rows.items() if symbol is not None}
+
+
+def _best(rows: dict[str, Any]) -> Fields:
+    """The best rows, however they score, so that nothing here depends on the threshold."""
+    boxes, scores, class_ids = (rows.pop(name) for name in ("boxes", "scores", "class_ids"))
+    maps = {"prototypes": rows.pop("prototypes")} if "prototypes" in rows else {}
+    table = np.concatenate([boxes, scores[..., None], class_ids[..., None]], axis=-1)
+    every = {"table": table, **rows}
+    batch, count = scores.shape[0], scores.shape[1]
+    _, best = scores.best(np.minimum(count, BEST_ROWS))
+    # Through floats, as WebGPU would leave the device for any arithmetic on int64.
+    numbered = (batch * count).astype(np.float32).arange().reshape(batch, count)
+    chosen = numbered.then("GatherElements", best, axis=1).astype(np.int32)
+    flat = {name: symbol.then("Flatten", axis=2) for name, symbol in every.items()}
+    return Fields(_select(flat, chosen) | maps, whole=every)
+
+
+def _finished(
+    rows: Mapping[str, Any], reading: Family, size: Pair, frame: Frame, params: Mapping[str, Any]
 ) -> Fields:
     """`size` and `frame` are those of the model's input."""
-    columns = {"boxes": rows.boxes, "scores": rows.scores, "class_ids": rows.class_ids}
-    found = {name: symbol[0] for name, symbol in (columns | rows.extras).items()}
+    found = {name: symbol[0] for name, symbol in rows.items()}
+    prototypes, names = found.pop("prototypes", None), reading.class_names()
     threshold = reading.threshold if params["threshold"] is None else params["threshold"]
     is_wanted = found["scores"] >= threshold
     if params["classes"] is not None:
-        ids = class_ids_of(params["classes"], reading._names)
+        ids = class_ids_of(params["classes"], names)
         is_wanted = is_wanted & (np.min(abs(found["class_ids"][:, None] - ids), axis=1) <= 0)
     # ONNX Runtime 1.24 slices empty tensors wrongly, so if none is wanted the first goes along.
     found["is_wanted"] = wanted = is_wanted.astype(np.float32)
@@ -33,7 +86,7 @@ def finished(
     found = _select(found, found["scores"].best(found["scores"].shape[0])[1])
     if (iou := overlap_limit(reading, params["iou"], params["agnostic"])) is not None:
         groups = found["class_ids"] * (not params["agnostic"])
-        if "polygons" in found:
+        if reading.is_rotated and "polygons" in found:
             found = _select(found, _suppress_rotated(found["polygons"], groups, iou))
         else:
             found = _select(found, _suppress(found["boxes"], groups, iou, params["max_detections"]))
@@ -51,9 +104,9 @@ def finished(
     coefficients = found.pop("coefficients", None)
     arrays = {name: symbol.astype(np.float32) for name, symbol in found.items()}
     if coefficients is not None:
-        arrays["masks"] = _masks(coefficients, rows.prototypes[0], found["boxes"], size, frame)
+        arrays["masks"] = _masks(coefficients, prototypes, found["boxes"], size, frame)
     arrays["class_ids"] = found["class_ids"].astype(np.int64)
-    return Fields(_select(arrays, _true_places(is_kept)))
+    return Fields(_select(arrays, _true_places(is_kept)), names=names)
 
 
 def _select(found: Mapping[str, Any], places: Any) -> dict[str, Any]:

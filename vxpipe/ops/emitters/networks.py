@@ -4,47 +4,57 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.lowering.pixels import stacked, transformed
-from vxpipe.compiler.lowering.recipe import MODEL, NotLowerable
-from vxpipe.compiler.lowering.values import Fields, Frame, Numbers, Picture, saturated, total
-from vxpipe.data.types import TensorType
+from vxpipe.data.tensor import Tensor
+from vxpipe.inference.labels import GivenLabels, settled
 from vxpipe.inference.runner import Runner
-from vxpipe.ops.tensor.fitting import Pair
-from vxpipe.ops.tensor.planes import AXES
+from vxpipe.ops.emitters.grids import pair, resampled
+from vxpipe.ops.emitters.operands import (
+    Fields,
+    Numbers,
+    Picture,
+    picture_size,
+    saturated,
+    total,
+)
+from vxpipe.ops.emitters.per_pixel import stacked, transformed
+from vxpipe.ops.emitters.recipe import MODEL, NotLowerable
+from vxpipe.ops.emitters.site import Site, emits
+from vxpipe.ops.tasks import classification, embedding, running
+from vxpipe.ops.tensor import inference, tunnel
+from vxpipe.ops.tensor.fitting import Fitting
+from vxpipe.ops.tensor.planes import AXES, sampling_tables
 from vxpipe.ops.tensor.tunnel import per_channel, pixel_coding
 
 _GREY = np.array([[0.299, 0.587, 0.114, 0]])
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """`table` gives the `sampling_tables`. The size is the tensor's."""
-
-    table: Callable[[str], Any]
-    size: Pair | None
-    frame: Frame | None = None
-
-
-def resampled(channels: Any, table: Callable[[str], Any], grid: str, antialias: bool) -> Any:
-    """Pillow goes across first and rounds between; otherwise rows first is less to gather."""
-    for axis in AXES if antialias else AXES[::-1]:
-        indices, weights = (table(f"{grid} {axis} {part}") for part in ("indices", "weights"))
-        if axis == "rows":
-            channels = np.sum(np.take(channels, indices, axis=2) * weights[..., None], axis=3)
-        else:
-            channels = np.sum(np.take(channels, indices, axis=3) * weights, axis=4)
-        if antialias or axis == "columns":
-            channels = saturated(channels)
-    return channels
+@emits(tunnel.image_to_tensor)
+def image_to_tensor(site: Site, picture: Picture, **params: Any) -> Numbers:
+    if picture.frame is None:
+        symbol = _sampled(picture, partial(_uploaded_table, site), params)
+        return Numbers(symbol, picture_size(site.output_types[0], symbol))
+    size, scaled, offset = Fitting.of(params).figures(picture.size)
+    tables = sampling_tables(picture.size, (size, scaled, offset), params)
+    stretch = pair(picture, scaled) / np.stack(picture.size)
+    frame = picture.frame.then(stretch, pair(picture, offset))
+    return Numbers(_sampled(picture, tables.__getitem__, params), size, frame)
 
 
-def image_to_tensor(picture: Picture, sampling: Sampling, params: Mapping[str, Any]) -> Numbers:
-    table, order, antialias = sampling.table, params["order"], params["antialias"]
+def _uploaded_table(site: Site, key: str) -> Any:
+    sides = dict(zip(AXES, picture_size(site.output_types[0]), strict=True))
+    shape = (sides[key],) if key in AXES else (sides[key.split()[1]], None)
+    dtype = np.int32 if key.endswith("indices") else np.float32
+    return site.recipe.input(f"{site.prefix} {key}", dtype, shape)
+
+
+def _sampled(picture: Picture, table: Callable[[str], Any], params: Mapping[str, Any]) -> Any:
+    """`table` gives the `sampling_tables`."""
+    order, antialias = params["order"], params["antialias"]
     if picture.known is None:
         luma, *others = picture.planes
         planes = {"full": luma[:, None], "chroma": np.stack(others, axis=1)}
@@ -68,13 +78,19 @@ def image_to_tensor(picture: Picture, sampling: Sampling, params: Mapping[str, A
     if np.dtype(params["dtype"]).kind != "f":
         numbers = saturated(numbers, np.iinfo(params["dtype"]).min, np.iinfo(params["dtype"]).max)
     numbers = numbers.transpose(0, 2, 3, 1) if params["layout"] == "nhwc" else numbers
-    return Numbers(numbers.astype(params["dtype"]), sampling.size, sampling.frame)
+    return numbers.astype(params["dtype"])
 
 
-def infer(inputs: Sequence[Numbers], types: Sequence[Any], runner: Runner) -> list[Numbers]:
-    """A model with a fixed batch above 1 runs on copies of the one picture."""
-    model, fixed, feeds = runner.model, runner.fixed_batch or 1, []
-    for given, described, port in zip(inputs, types, model.inputs, strict=True):
+@emits(inference.infer)
+def infer(site: Site, *operands: Numbers | Tensor, model: Runner) -> list[Numbers]:
+    """In an export, a model with a fixed batch above 1 runs on copies of the one picture."""
+    file, fixed, feeds = model.model, model.fixed_batch or 1, []
+    if fixed > 1 and not site.is_export:
+        raise NotLowerable("its model's fixed batch is filled with frames on the host")
+    has_constants = any(isinstance(operand, Tensor) for operand in operands)
+    site.takes_batches = model.takes_batches and not has_constants
+    inputs = list(map(site.numbers, operands))
+    for given, described, port in zip(inputs, site.input_types, file.inputs, strict=True):
         symbol = given.symbol
         if (
             symbol.dtype != port.dtype
@@ -87,12 +103,15 @@ def infer(inputs: Sequence[Numbers], types: Sequence[Any], runner: Runner) -> li
         if fixed > 1:
             symbol = symbol.expand(fixed, *[1] * (len(described.shape) - 1))
         feeds.append(symbol.astype(str(port.dtype)))
-    outputs = feeds[0].recipe.add(MODEL, feeds, [str(p.dtype) for p in model.outputs], model=model)
+    outputs = site.recipe.add(MODEL, feeds, [str(p.dtype) for p in file.outputs], model=file)
     origin = next((given for given in inputs if given.size is not None), inputs[0])
     return [Numbers(one[:1] if fixed > 1 else one, origin.size, origin.frame) for one in outputs]
 
 
-def side_input(pixels: Numbers, *, name: str, shape: Sequence[int | None], dtype: str) -> Numbers:
+@emits(running.side_input)
+def side_input(
+    _: Site, pixels: Numbers, *, name: str, shape: Sequence[int | None], dtype: str
+) -> Numbers:
     if pixels.size is None:
         raise NotLowerable("the size of its picture is not known")
     (width, height), symbol = pixels.size, pixels.symbol
@@ -104,17 +123,18 @@ def side_input(pixels: Numbers, *, name: str, shape: Sequence[int | None], dtype
     return Numbers(one.expand(symbol.shape[0], rows or height, columns or width))
 
 
+@emits(classification.top_k)
 def top_k(
-    scores: Numbers, described: TensorType, *, k: int, softmax: Any, labels: object
-) -> tuple[Fields, Any]:
-    """With its part of `Lowering.totals`, as `vector` too."""
+    site: Site, scores: Numbers | Tensor, *, k: int, softmax: Any, labels: GivenLabels | None
+) -> Fields:
+    (described,) = site.input_types
     if not described.shape or None in described.shape:
         raise NotLowerable("the number of classes is not known")
     count = math.prod(filter(None, described.shape))
-    rows = scores.symbol.astype(np.float32).reshape(-1, count)
+    rows = site.numbers(scores).symbol.astype(np.float32).reshape(-1, count)
     best, class_ids = rows.best(min(k, count))
     # Any but the best may be -inf. WebGPU gives the lowest float for that, whose square overflows.
-    checked = total(rows) + best[:, :1] * best[:, :1]
+    site.totals.append(total(rows) + best[:, :1] * best[:, :1])
     if softmax is True or (softmax == "auto" and count > 1):
         top = best[:, :1]
         shares = np.exp(best - top) / np.sum(np.exp(rows - top), axis=1, keepdims=True)
@@ -122,12 +142,14 @@ def top_k(
             summed, least = (reduce(rows, axis=1, keepdims=True) for reduce in (np.sum, np.min))
             shares = np.where((least >= 0) & (abs(summed - 1) < 0.01), best, shares)
         best = shares
-    return Fields({"scores": best, "class_ids": class_ids}), checked
+    if site.is_export:
+        return Fields({"scores": best[0], "class_ids": class_ids[0]}, names=settled(labels, count))
+    return Fields({"scores": best, "class_ids": class_ids})
 
 
-def vector(
-    raw: Numbers, described: TensorType, *, layout: str, pool: str, normalize: bool
-) -> tuple[Numbers, Any]:
+@emits(embedding.vector)
+def vector(site: Site, raw: Numbers, *, layout: str, pool: str, normalize: bool) -> Numbers:
+    (described,) = site.input_types
     if described.shape is None:
         raise NotLowerable("the shape of its input is not known")
     values = raw.symbol.astype(np.float32)
@@ -140,4 +162,5 @@ def vector(
         count = values.side(1).astype(np.float32)
         values = values[:, 0] if pool == "first" else np.sum(values, axis=1) / count
     length = np.sqrt(squares := np.sum(values * values, axis=1, keepdims=True))
-    return Numbers(values / np.where(length > 0, length, 1) if normalize else values), squares
+    site.totals.append(squares)
+    return Numbers(values / np.where(length > 0, length, 1) if normalize else values, is_row=True)

@@ -8,36 +8,43 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vxpipe.compiler.lowering.pixels import pixel_of
-from vxpipe.compiler.lowering.recipe import NotLowerable
-from vxpipe.compiler.lowering.values import Picture, saturated, whole
 from vxpipe.data.arrays import Array
 from vxpipe.data.tensor import Tensor
+from vxpipe.ops.emitters.operands import Picture, saturated, whole
+from vxpipe.ops.emitters.per_pixel import pixel_of
+from vxpipe.ops.emitters.recipe import NotLowerable
+from vxpipe.ops.emitters.site import Site, emits
 from vxpipe.ops.pointwise.terms import levels
+from vxpipe.ops.vision import edges, filters
 from vxpipe.ops.vision.pixels import whole_numbers
 
 _SMOOTHING, _DIFFERENCE = np.array([1, 2, 1]), np.array([-1, 0, 1])
 _MAX_BLUR_SIDE = 63
 
 
-def box3x3(picture: Picture, **border: Any) -> Picture:
+@emits(filters.box3x3)
+def box3x3(_: Site, picture: Picture, **border: Any) -> Picture:
     return _grey(picture, whole(_sums(picture, np.ones((3, 3)), border) * (1 / 9)))
 
 
-def gaussian3x3(picture: Picture, **border: Any) -> Picture:
+@emits(filters.gaussian3x3)
+def gaussian3x3(_: Site, picture: Picture, **border: Any) -> Picture:
     return _grey(picture, np.floor(_sums(picture, np.outer(_SMOOTHING, _SMOOTHING), border) / 16))
 
 
-def dilate3x3(picture: Picture, **border: Any) -> Picture:
+@emits(filters.dilate3x3)
+def dilate3x3(_: Site, picture: Picture, **border: Any) -> Picture:
     return _grey(picture, _framed(picture, (1, 1), **border).then("MaxPool", kernel_shape=[3, 3]))
 
 
-def erode3x3(picture: Picture, **border: Any) -> Picture:
+@emits(filters.erode3x3)
+def erode3x3(_: Site, picture: Picture, **border: Any) -> Picture:
     negative = -_framed(picture, (1, 1), **border)
     return _grey(picture, -negative.then("MaxPool", kernel_shape=[3, 3]))
 
 
-def median3x3(picture: Picture, **border: Any) -> Picture:
+@emits(filters.median3x3)
+def median3x3(_: Site, picture: Picture, **border: Any) -> Picture:
     """With the columns sorted: the median of the greatest low, middle middle and least high."""
     thirds = slice(None, -2), slice(1, -1), slice(2, None)
     framed = _framed(picture, (1, 1), **border)
@@ -49,12 +56,16 @@ def median3x3(picture: Picture, **border: Any) -> Picture:
     return _grey(picture, _sorted(*finalists)[1])
 
 
-def sobel3x3(picture: Picture, **border: Any) -> list[Picture]:
+@emits(edges.sobel3x3)
+def sobel3x3(_: Site, picture: Picture, **border: Any) -> list[Picture]:
     across = np.outer(_SMOOTHING, _DIFFERENCE)
     return [_grey(picture, _sums(picture, kernel, border), "s16") for kernel in (across, across.T)]
 
 
-def convolve(picture: Picture, conv: Any, *, scale: int, to: str, **border: Any) -> Picture:
+@emits(filters.convolve)
+def convolve(
+    _: Site, picture: Picture, conv: Any, *, scale: int, to: str, **border: Any
+) -> Picture:
     if not isinstance(conv, Tensor):
         raise NotLowerable("its kernel is no constant")
     kernel = whole_numbers(conv.numpy(), np.int16, "conv")[::-1, ::-1].astype(np.float64)
@@ -67,7 +78,8 @@ def convolve(picture: Picture, conv: Any, *, scale: int, to: str, **border: Any)
     )
 
 
-def gaussian_blur(picture: Picture, *, size: int | None, sigma: float | None) -> Picture:
+@emits(filters.gaussian_blur)
+def gaussian_blur(_: Site, picture: Picture, *, size: int | None, sigma: float | None) -> Picture:
     pixel = picture.pixel
     reach = 3 if len(levels(pixel.format)) == 256 else 4  # OpenCV's, in sigmas
     side = size or (round(sigma * reach * 2 + 1) | 1 if sigma else 5)

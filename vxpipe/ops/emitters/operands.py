@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.lowering.recipe import NotLowerable
-from vxpipe.compiler.lowering.symbols import Symbol
+from vxpipe.data.types import TensorType
+from vxpipe.ops.emitters.recipe import NotLowerable
+from vxpipe.ops.emitters.symbols import Symbol
 from vxpipe.ops.pointwise.formulas import Pixel
 from vxpipe.ops.tensor.fitting import Pair
 
@@ -71,29 +72,37 @@ class Numbers:
     symbol: Symbol
     size: Pair | None = None
     frame: Frame | None = None
+    is_row: bool = False
+    """On the host it has no batch axis."""
+
+    @property
+    def as_on_host(self) -> Any:
+        return self.symbol[0] if self.is_row else self.symbol
 
 
 @dataclass(frozen=True)
 class Fields:
-    """Classes or detections, as arrays by name."""
-
-    arrays: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """As `Candidates`, but all of a detector's rows, whatever they score.
+    """Classes or detections, as arrays by name. One of them is `scores`.
 
     Attributes:
-        extras: `keypoints`, `polygons`, or the masks' `coefficients`.
-        prototypes: The maps that those weigh.
+        whole: On a device, what is to come down in place of those arrays that prove too short.
+        names: In an export, the names of the classes.
     """
 
-    boxes: Any
-    scores: Any
-    class_ids: Any
-    extras: dict[str, Any] = field(default_factory=dict)
-    prototypes: Any = None
+    arrays: dict[str, Any]
+    whole: dict[str, Any] = field(default_factory=dict)
+    names: tuple[str, ...] | None = None
+
+
+def picture_size(described: TensorType, symbol: Symbol | None = None) -> Pair:
+    """Of the pictures in a tensor. A side that is open is None, or is read from `symbol`."""
+    layout = described.layout or ""
+    sizes = dict(zip(layout, described.shape or (), strict=False))
+    width, height = (
+        sizes.get(axis) or (None if symbol is None else symbol.side(layout.index(axis)))
+        for axis in "wh"
+    )
+    return width, height
 
 
 def total(values: Any) -> Any:

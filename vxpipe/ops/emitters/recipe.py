@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from vxpipe.compiler.lowering.symbols import Symbol
 from vxpipe.data.arrays import Array
 from vxpipe.errors import Error
 from vxpipe.inference.model import Model
+from vxpipe.ops.emitters.symbols import Symbol
 
 Dimensions: TypeAlias = tuple[int | str | None, ...]
 

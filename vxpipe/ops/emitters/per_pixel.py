@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.compiler.lowering.recipe import NotLowerable, Recipe
-from vxpipe.compiler.lowering.values import Picture, saturated, whole
 from vxpipe.data.arrays import Array
 from vxpipe.data.formats import FORMATS
-from vxpipe.graph.bound import BoundOp
-from vxpipe.ops.pointwise.formulas import Pixel, evaluate
+from vxpipe.ops.emitters.operands import Picture, saturated, whole
+from vxpipe.ops.emitters.recipe import NotLowerable, Recipe
+from vxpipe.ops.emitters.site import Site, emits
+from vxpipe.ops.pointwise.formulas import Pixel
 from vxpipe.ops.pointwise.terms import Term, levels
+from vxpipe.ops.vision import colors, control, edges
 
 _EXACT = 1 << 24
 """Whole numbers up to this are exact in float32."""
@@ -109,18 +110,14 @@ def transformed(channels: Any, matrix: Any) -> Any:
     return saturated(mixed + matrix[:, 3:, None])
 
 
-def pointwise(bound: BoundOp, *inputs: Any) -> Picture:
-    pixels = [value.pixel if isinstance(value, Picture) else value for value in inputs]
-    return _leader(*inputs).holding(evaluate(bound, *pixels))
-
-
-def _leader(*inputs: Any) -> Picture:
+def leader(*inputs: Any) -> Picture:
     """As in `derived`, a result lies on the first grid that is not the source's own."""
     pictures = [value for value in inputs if isinstance(value, Picture)]
     return next((one for one in pictures if one.frame and one.frame.is_moved), pictures[0])
 
 
-def color_convert(picture: Picture, *, to: str) -> Picture:
+@emits(colors.color_convert)
+def color_convert(_: Site, picture: Picture, *, to: str) -> Picture:
     if FORMATS[to].model == "yuv":
         raise NotLowerable("it makes YUV")
     if picture.known is None:
@@ -144,14 +141,16 @@ def color_convert(picture: Picture, *, to: str) -> Picture:
     return picture.holding(pixel_of(to, codes) if to == "u8" else colour_pixel(to, codes))
 
 
-def magnitude(x: Picture, y: Picture) -> Picture:
+@emits(edges.magnitude)
+def magnitude(_: Site, x: Picture, y: Picture) -> Picture:
     across, down = x.pixel.level.code, y.pixel.level.code
     length = saturated(np.sqrt(across * across + down * down), 0, 32767)
-    return _leader(x, y).holding(pixel_of("s16", [length]))
+    return leader(x, y).holding(pixel_of("s16", [length]))
 
 
-def uniform_image(like: Picture | None = None, *, value: Any, format: str, size: object) -> Picture:
-    if like is None or format not in ("u8", "s16"):
-        raise NotLowerable("it is in colour, or takes its size from no image")
-    any_plane = like.planes[0] if like.known is None else like.known.level.code
+@emits(control.uniform_image)
+def uniform_image(_: Site, like: Picture, *, value: Any, format: str, size: object) -> Picture:
+    if format not in ("u8", "s16"):
+        raise NotLowerable("it is in colour")
+    any_plane = like.planes[0] if like.known is None else like.known.channels[0].code
     return like.holding(pixel_of(format, [any_plane * 0 + round(np.ravel(value)[0])]))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 if TYPE_CHECKING:
-    from vxpipe.compiler.lowering.recipe import Recipe
+    from vxpipe.ops.emitters.recipe import Recipe
 
 _END = 2**62
 _MAX_RANK = 8
@@ -24,9 +24,11 @@ _ARITHMETIC = {
     "maximum": "Max",
     "negative": "Neg",
     "absolute": "Abs",
+    "power": "Pow",
     "rint": "Round",
-    **{name: name.title() for name in "floor ceil exp log sqrt sin cos".split()},
+    **{name: name.title() for name in "floor ceil exp log sqrt sin cos tanh".split()},
 }
+_METHODS = ("max", "min", "mean", "sum", "argmax", "clip", "take")
 _TESTS = {
     "less": "Less",
     "less_equal": "LessOrEqual",
@@ -34,12 +36,13 @@ _TESTS = {
     "greater": "Greater",
     "greater_equal": "GreaterOrEqual",
     "bitwise_and": "And",
+    "bitwise_or": "Or",
     "invert": "Not",
 }
 
 
 class Symbol(NDArrayOperatorsMixin):
-    """Plain numbers and arrays take its dtype. Its shape is not known."""
+    """Plain numbers and arrays take its dtype, if that is a float. Its shape is not known."""
 
     def __init__(self, recipe: Recipe, name: str, dtype: np.dtype[Any]) -> None:
         self.recipe = recipe
@@ -64,7 +67,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     def reshape(self, *sizes: Any) -> Any:
         """A 0 keeps the size that is there."""
-        return self.then("Reshape", self.sizes(*sizes))
+        is_packed = len(sizes) == 1 and isinstance(sizes[0], tuple | list)
+        return self.then("Reshape", self.sizes(*sizes[0] if is_packed else sizes))
 
     def expand(self, *sizes: Any) -> Any:
         return self.then("Expand", self.sizes(*sizes))
@@ -77,6 +81,36 @@ class Symbol(NDArrayOperatorsMixin):
 
     def transpose(self, *order: int) -> Any:
         return self.then("Transpose", perm=list(order))
+
+    def max(self, axis: int, keepdims: bool = False) -> Any:
+        return self.then("ReduceMax", axes=np.ravel(axis).tolist(), keepdims=int(keepdims))
+
+    def min(self, axis: int, keepdims: bool = False) -> Any:
+        return self.then("ReduceMin", axes=np.ravel(axis).tolist(), keepdims=int(keepdims))
+
+    def mean(self, axis: int, keepdims: bool = False) -> Any:
+        values = self if self.dtype.kind == "f" else self.astype(np.float32)
+        return values.then("ReduceMean", axes=np.ravel(axis).tolist(), keepdims=int(keepdims))
+
+    def sum(self, axis: int, keepdims: bool = False) -> Any:
+        values = self if self.dtype.kind == "f" else self.astype(np.int64)
+        return values.then("ReduceSum", np.ravel(axis), keepdims=int(keepdims))
+
+    def argmax(self, axis: int) -> Any:
+        """In floats alone: WebGPU would leave the device for ArgMax's int64."""
+        if axis != -1:
+            raise TypeError("a symbol has argmax only for axis=-1")
+        shortfall = np.ceil(self.max(axis, keepdims=True) - self)
+        return (shortfall * (1 << 24) + self.side(axis).astype(np.float32).arange()).min(axis)
+
+    def clip(self, low: Any, high: Any) -> Any:
+        floored = self if low is None else np.maximum(self, low)
+        return floored if high is None else np.minimum(floored, high)
+
+    def take(self, indices: Any, axis: int) -> Any:
+        if (indices if isinstance(indices, Symbol) else np.asarray(indices)).dtype == bool:
+            raise TypeError("a mask would make a shape depend on the numbers; use np.where")
+        return self.then("Gather", indices, axis=axis)
 
     def arange(self) -> Any:
         """From 0 up to this single number."""
@@ -101,35 +135,54 @@ class Symbol(NDArrayOperatorsMixin):
             taken = [entry for entry in side if entry is not None]
             for place, entry in reversed(list(enumerate(taken))):
                 if not isinstance(entry, slice):
-                    value = value.then("Gather", entry, axis=axes[place])
+                    value = value.take(entry, axes[place])
                 elif entry != slice(None):
-                    stop = _END if entry.stop is None else entry.stop
-                    value = value.then("Slice", [entry.start or 0], [stop], [axes[place]])
+                    value = value.then("Slice", *_bounds(entry, axes[place]))
             kept = [entry for entry in side if entry is None or isinstance(entry, slice)]
             if new := [axes[place] for place, entry in enumerate(kept) if entry is None]:
                 value = value.then("Unsqueeze", new)
         return value
 
-    def __bool__(self) -> bool:
-        raise TypeError("a symbol has no value until its model runs")
+    def __bool__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a symbol has no value or length until its model runs")
+
+    __array__ = __iter__ = __len__ = __bool__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__
         if name == "floor_divide":
             return np.floor(inputs[0] / inputs[1])
-        first, *others = _alike(self, inputs)
+        if method != "__call__" or options.keys() - {"out"} or name not in _ARITHMETIC | _TESTS:
+            raise TypeError(f"symbols do not take this use of np.{name}")
+        first, *others = _alike(self, inputs, divides=name == "divide")
         if name in _TESTS:
             return first.then(_TESTS[name], *others, dtype=np.bool_)
         return first.then(_ARITHMETIC[name], *others)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _FUNCTIONS[function.__name__](self, *args, **kwargs)
+        name = function.__name__
+        if name in _METHODS:
+            return getattr(self.like(args[0]), name)(*args[1:], **kwargs)
+        if name not in _FUNCTIONS:
+            raise TypeError(f"symbols do not take np.{name}")
+        return _FUNCTIONS[name](self, *args, **kwargs)
 
 
-def _alike(any_symbol: Symbol, values: Sequence[Any]) -> list[Symbol]:
+def _bounds(entry: slice, axis: int) -> list[list[int]]:
+    step = entry.step or 1
+    start, stop = (0, _END) if step > 0 else (-1, -_END)
+    start = start if entry.start is None else entry.start
+    return [[start], [stop if entry.stop is None else entry.stop], [axis], [step]]
+
+
+def _alike(any_symbol: Symbol, values: Sequence[Any], divides: bool = False) -> list[Symbol]:
     """`values` as symbols of one dtype."""
     dtypes = [value.dtype for value in values if isinstance(value, Symbol)]
     dtype = np.result_type(*dtypes or [np.dtype(np.float64)])
+    if dtype.kind != "f":  # a fraction must not be cut down to fit
+        plain = [np.asarray(v) if np.ndim(v) else v for v in values if not isinstance(v, Symbol)]
+        dtype = np.result_type(dtype, *plain)
+        dtype = np.dtype(np.float32) if divides or dtype.kind == "f" else dtype
     constant = any_symbol.recipe.constant
     return [v.astype(dtype) if isinstance(v, Symbol) else constant(v, dtype) for v in values]
 
@@ -149,20 +202,8 @@ def _stack(found: Symbol, values: Sequence[Any], axis: int = 0) -> Any:
     return _concatenate(found, [v.then("Unsqueeze", [axis]) for v in _alike(found, values)], axis)
 
 
-def _extreme(operator: str) -> Callable[..., Any]:
-    def reduce(found: Symbol, value: Symbol, axis: int, keepdims: bool = False) -> Any:
-        return value.then(operator, axes=[axis], keepdims=int(keepdims))
-
-    return reduce
-
-
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
     "concatenate": _concatenate,
     "stack": _stack,
-    "max": _extreme("ReduceMax"),
-    "min": _extreme("ReduceMin"),
-    "sum": lambda _, x, axis, keepdims=False: x.then("ReduceSum", [axis], keepdims=int(keepdims)),
-    "clip": lambda _, x, low, high: np.minimum(np.maximum(x, low), high),
-    "take": lambda _, x, indices, axis: x.then("Gather", indices, axis=axis),
 }
