@@ -25,6 +25,7 @@ LEAN = """if True:
         {}
     finally:
         assert not {{"yaml", "onnx", "onnx_ir", "vxpipe.compiler"}} & set(sys.modules)
+        assert "vxpipe.ops.emitters" not in sys.modules
 """
 CLASSIFY = """
     inputs: [frame]

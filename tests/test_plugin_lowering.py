@@ -1,10 +1,11 @@
 """A plugin's ops in fused loops, merged models and exports, against plain NumPy."""
 
 import runpy
+import sys
 
 import numpy as np
 import pytest
-from support import canned_model, identity_model, means_model, noise, pipeline, write
+from support import canned_model, identity_model, means_model, noise, pipeline, succeed, write
 from test_device_path import is_merged, runs  # noqa: F401
 from test_export import exported
 from test_families import BOX, CORNERS, SQUARE
@@ -163,6 +164,19 @@ def test_a_family_finds_its_way_back_through_a_lowered_op(run):
         return vx.ops.decode_detections(raw, model=model)
 
     np.testing.assert_allclose(run(build, SQUARE, "boxes"), [BOX], atol=0.01)
+
+
+@pytest.mark.slow
+def test_a_run_on_the_cpu_loads_nothing_of_lowering():
+    script = f"""if True:
+        import sys, numpy as np, vxpipe as vx, plugin
+        graph = vx.Graph()
+        image = plugin.gamma(plugin.tint(plugin.tint(graph.input("frame"))))
+        graph.output("out", vx.ops.classify(image, model="{means_model()}", scale=1))
+        vx.compile(graph, provider="cpu")(np.zeros((8, 8, 3), np.uint8))
+        print([name for name in sys.modules if "emitters" in name or "lowering" in name])
+    """
+    assert succeed(sys.executable, "-c", script) == "[]\n"
 
 
 def tensor_op(lowering, dtype="float32"):

@@ -54,13 +54,6 @@ class Op(Generic[P, R_co]):
         speedups: Its parameters that `vxpipe tune` may switch on, to trade accuracy for speed.
     """
 
-    emitter: Callable[..., Any] | None = None
-    upload: Callable[..., Mapping[str, Array]] | None = None
-    download: Callable[..., Sequence[Any] | None] | None = None
-    runs_model = False
-    writes_buffer = False
-    speedups: tuple[str, ...] = ()
-
     def __init__(
         self,
         name: str,
@@ -87,6 +80,11 @@ class Op(Generic[P, R_co]):
         self.interface = interface
         self.subgraph = subgraph
         self.batched: Callable[..., Sequence[Any]] | None = None
+        self.emitter: Callable[..., Any] | None = None
+        self.upload: Callable[..., Mapping[str, Array]] | None = None
+        self.download: Callable[..., Sequence[Any] | None] | None = None
+        self.runs_model = self.writes_buffer = False
+        self.speedups: tuple[str, ...] = ()
         self.module = kernel.__module__
         self.stateful = inspect.isclass(kernel)
         self.is_built_in = is_built_in(self.module)

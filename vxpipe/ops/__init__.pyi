@@ -553,7 +553,8 @@ def count_zone(
 ) -> Any:
     """Count what is inside a polygon and, with tracks, what enters, what leaves, and its stay.
 
-    The output `objects` is the detections inside. Their attribute `dwell` is in seconds."""
+    The output `objects` is the detections inside. Their attribute `dwell` is in seconds. A track
+    that is inside when its stream ends leaves then."""
 
 @overload
 def crop(image: Image | NDArray[Any], *, region: ArrayLike, provider: _Provider = ...) -> Image:

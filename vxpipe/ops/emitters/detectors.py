@@ -17,8 +17,9 @@ from vxpipe.ops.tasks import detection
 from vxpipe.ops.tasks.candidates import BEST_ROWS
 from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.families.decoding import PrototypeMasks
-from vxpipe.ops.tasks.families.family import Family
+from vxpipe.ops.tasks.families.family import Family, class_names
 from vxpipe.ops.tasks.finishing import overlap_limit
+from vxpipe.ops.tasks.suppression import gaussian_overlap, gaussians
 from vxpipe.ops.tensor.fitting import Pair
 
 
@@ -73,7 +74,7 @@ def _finished(
 ) -> Fields:
     """`size` and `frame` are those of the model's input."""
     found = {name: symbol[0] for name, symbol in rows.items()}
-    prototypes, names = found.pop("prototypes", None), reading.class_names()
+    prototypes, names = found.pop("prototypes", None), class_names(reading)
     threshold = reading.threshold if params["threshold"] is None else params["threshold"]
     is_wanted = found["scores"] >= threshold
     if params["classes"] is not None:
@@ -133,17 +134,8 @@ def _suppress(boxes: Any, groups: Any, iou: float, limit: int | None) -> Any:
 
 def _suppress_rotated(polygons: Any, groups: Any, iou: float) -> Any:
     """As `suppress_rotated`."""
-    polygons = polygons.astype(np.float64)
-    centres = np.sum(polygons, axis=1) / 4
-    x, y = (polygons[..., axis] - centres[:, axis : axis + 1] for axis in (0, 1))
-    own = [np.sum(product, axis=1) / 12 for product in (x * x, y * y, x * y)]
-    xx, yy, xy = ((spread[:, None] + spread) / 2 for spread in own)
-    dx, dy = (centres[:, axis : axis + 1] - centres[:, axis] for axis in (0, 1))
-    joint = np.maximum(xx * yy - xy * xy, 1e-12)
-    alone = np.sqrt(np.maximum(own[0] * own[1] - own[2] * own[2], 1e-12))
-    apart = yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy
-    distance = apart / joint / 8 + np.log(joint / (alone[:, None] * alone)) / 2
-    overlap = 1 - np.sqrt(1 - np.exp(-np.maximum(distance, 0)))
+    figures = gaussians(polygons)
+    overlap = gaussian_overlap([figure[:, None] for figure in figures], figures)
     ranks = groups.side(0).arange()
     is_under = (overlap >= iou) & (ranks < ranks[:, None]) & (groups == groups[:, None])
     return _true_places(np.sum(is_under.astype(np.float32), axis=1) <= 0)

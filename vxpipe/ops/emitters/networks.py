@@ -148,19 +148,11 @@ def top_k(
 
 
 @emits(embedding.vector)
-def vector(site: Site, raw: Numbers, *, layout: str, pool: str, normalize: bool) -> Numbers:
+def vector(site: Site, raw: Numbers, *, normalize: bool, **pooling: Any) -> Numbers:
     (described,) = site.input_types
     if described.shape is None:
         raise NotLowerable("the shape of its input is not known")
-    values = raw.symbol.astype(np.float32)
-    if len(described.shape) == 4:
-        values = values if layout == "nchw" else values.transpose(0, 3, 1, 2)
-        values = values.then("GlobalAveragePool").reshape(0, -1)
-    elif described.shape[2:] == (1,):
-        values = values[..., 0]
-    elif len(described.shape) == 3:
-        count = values.side(1).astype(np.float32)
-        values = values[:, 0] if pool == "first" else np.sum(values, axis=1) / count
+    values = embedding.pooled(raw.symbol.astype(np.float32), described.shape, **pooling)
     length = np.sqrt(squares := np.sum(values * values, axis=1, keepdims=True))
     site.totals.append(squares)
     return Numbers(values / np.where(length > 0, length, 1) if normalize else values, is_row=True)

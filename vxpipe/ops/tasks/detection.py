@@ -26,6 +26,7 @@ from vxpipe.ops.places import Region
 from vxpipe.ops.tasks.candidates import checked_candidates, downloaded_candidates
 from vxpipe.ops.tasks.classification import check_label_count
 from vxpipe.ops.tasks.families.choosing import find_family
+from vxpipe.ops.tasks.families.family import class_names
 from vxpipe.ops.tasks.finishing import finish_detections
 from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
 from vxpipe.ops.tasks.running import run_model
@@ -44,7 +45,7 @@ def _detections_type(
 ) -> DetectionsType:
     reading = find_family(model, family, labels)
     check_label_count(reading.labels, reading.class_count())
-    class_ids_of(classes or (), reading.class_names())
+    class_ids_of(classes or (), class_names(reading))
     if len(outputs) != len(model.outputs):
         raise Mismatch(
             f"the {len(model.outputs)} outputs of {model.name}", len(outputs), about="in"
@@ -53,7 +54,7 @@ def _detections_type(
         one_picture = TensorType(port.shape and (1, *port.shape[1:]))
         if not one_picture.admits(given):
             raise Mismatch(f"{one_picture} from {model.name}", given, about="in")
-    return DetectionsType(tracked=False, names=reading.class_names())
+    return DetectionsType(tracked=False, names=class_names(reading))
 
 
 @op(rule=_detections_type)
@@ -162,7 +163,7 @@ def detect(
     if tile is not None:
         tiles = lay_tiles(image, tile=tile, overlap=overlap, whole_frame=whole_frame)
         found: Detections = detect(image, each=tiles, trim=trim, **decoding, **preprocessing)  # type: ignore[call-overload]
-        return merge_tiles(found, agnostic=agnostic, names=reading.class_names())
+        return merge_tiles(found, agnostic=agnostic, names=class_names(reading))
     asked = layered(
         layered(reading.preprocessing, model_preprocessing(model)), reading.required_preprocessing
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 
@@ -31,15 +31,20 @@ def _vector_type(raw: TensorType, *, layout: Layout) -> TensorType:
     return TensorType((raw.shape[layout.index("c") if len(raw.shape) == 4 else -1],), "float32")
 
 
+def pooled(batch: Any, shape: tuple[int | None, ...], layout: Layout, pool: Pooling) -> Any:
+    """A row for each picture. It takes symbols too."""
+    if len(shape) == 4:
+        return batch.mean(axis=(2, 3) if layout == "nchw" else (1, 2))
+    if shape[2:] == (1,):
+        return batch[..., 0]
+    if len(shape) == 3:
+        return batch[:, 0] if pool == "first" else batch.mean(axis=1)
+    return batch
+
+
 @part("vector", rule=_vector_type)
 def vector(raw: Tensor, *, layout: Layout, pool: Pooling, normalize: bool) -> Tensor:
-    values = raw.numpy()[0].astype(np.float32)
-    if values.ndim == 3:
-        values = values.mean(axis=(1, 2) if layout == "nchw" else (0, 1))
-    elif values.shape[1:] == (1,):
-        values = values[:, 0]
-    elif values.ndim == 2:
-        values = values[0] if pool == "first" else values.mean(axis=0)
+    (values,) = pooled(raw.numpy()[:1].astype(np.float32), raw.shape, layout, pool)
     require_finite(raw, values)
     length = float(np.linalg.norm(values.astype(np.float64)))  # squares may overflow float32
     return Tensor(values / (length or 1) if normalize else values)

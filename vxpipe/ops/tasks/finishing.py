@@ -13,7 +13,7 @@ from vxpipe.data.geometry import Geometry
 from vxpipe.data.masks import Masks, Patch
 from vxpipe.data.predictions import class_ids_of
 from vxpipe.graph.parameters import ClassList
-from vxpipe.ops.tasks.families.family import Candidates, Family
+from vxpipe.ops.tasks.families.family import Candidates, Family, class_names
 from vxpipe.ops.tasks.suppression import suppress, suppress_rotated
 from vxpipe.ops.tensor.regridding import regrid, source_grid
 
@@ -36,7 +36,7 @@ def finish_detections(
     classes: ClassList | None,
     max_detections: int | None,
 ) -> Detections:
-    ranked, names = np.argsort(-found.scores, kind="stable"), reading.class_names()
+    ranked, names = np.argsort(-found.scores, kind="stable"), class_names(reading)
     if classes is not None:
         ranked = ranked[np.isin(found.class_ids[ranked], class_ids_of(classes, names))]
     if (iou := overlap_limit(reading, iou, agnostic)) is not None:

@@ -12,6 +12,7 @@ from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.tasks.embedding import EMBEDDING_OUTPUTS
 from vxpipe.ops.tasks.families.choosing import find_family, readings
+from vxpipe.ops.tasks.families.family import class_names
 from vxpipe.ops.tasks.preprocessing import SIZES, assumed_normalisation, settle
 from vxpipe.ops.tasks.running import has_proportions, output_layout, stated_op
 
@@ -128,7 +129,7 @@ def _detector(model: Model, family: str | None) -> list[Setting]:
             "choose with --family; if it is no detector, name another --op",
         )
     reading = find_family(model, family, None)
-    names = reading.class_names()
+    names = class_names(reading)
     settings = [Setting("family", reading.name), Setting("threshold", reading.threshold)]
     usual = {key: value for key, value in reading.preprocessing.items() if key in SIZES}
     if (size := _missing_size(model, model_preprocessing(model))) and usual != {"size": None}:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,15 +46,11 @@ def suppress_rotated(polygons: Array, groups: Array | None, iou: float, limit: i
 
     Overlap is ProbIoU, and a box that was dropped still drops the worse ones under it.
     """
-    polygons = polygons.astype(np.float64)
-    centres = polygons.mean(axis=1)
-    offsets = polygons - centres[:, None]
-    # The covariance of a filled rectangle is a third of its corners'.
-    spreads = np.einsum("nki,nkj->nij", offsets, offsets) / 12
+    x, y, xx, yy, _ = figures = gaussians(polygons)
     # The Bhattacharyya distance is at least the centres' squared distance over four times the
     # traces' sum. That rules out most pairs at a small part of the cost.
     farthest = -math.log(max(iou * (2 - iou), 1e-300))
-    (x, y), reach = centres.T.copy(), 4 * farthest * np.trace(spreads, axis1=1, axis2=2)
+    reach = 4 * farthest * (xx + yy)
     kept: list[int] = []
     for start in range(0, len(polygons), _BLOCK):
         block = np.arange(start, min(start + _BLOCK, len(polygons)))[:, None]
@@ -65,23 +63,32 @@ def suppress_rotated(polygons: Array, groups: Array | None, iou: float, limit: i
             is_rival &= groups[block] == groups[:end]
         rows, better = np.nonzero(is_rival)
         rows += start
-        under = rows[_gaussian_overlap(centres, spreads, rows, better) >= iou]
+        these, those = ([figure[side] for figure in figures] for side in (rows, better))
+        under = rows[gaussian_overlap(these, those) >= iou]
         kept += np.setdiff1d(block, under).tolist()
         if len(kept) >= limit:
             break
     return np.array(kept[:limit], np.intp)
 
 
-def _gaussian_overlap(centres: Array, spreads: Array, rows: Array, columns: Array) -> Array:
-    """One less the Hellinger distance of each pair."""
+def gaussians(polygons: Any) -> list[Any]:
+    """Each rectangle's centre x and y, and its covariances xx, yy and xy. It takes symbols too."""
+    polygons = polygons.astype(np.float64)
+    centres = [polygons[..., axis].sum(axis=1) / 4 for axis in (0, 1)]
+    x, y = (polygons[..., axis] - centres[axis][:, None] for axis in (0, 1))
+    # The covariance of a filled rectangle is a third of its corners'.
+    return [*centres, *(product.sum(axis=1) / 12 for product in (x * x, y * y, x * y))]
 
-    def determinant(matrices: Array) -> Array:
-        exact = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
-        return np.asarray(np.maximum(exact, 1e-12))
 
-    mean = (spreads[rows] + spreads[columns]) / 2
-    dx, dy = np.moveaxis(centres[rows] - centres[columns], -1, 0)
-    apart = mean[..., 1, 1] * dx**2 - 2 * mean[..., 0, 1] * dx * dy + mean[..., 0, 0] * dy**2
-    joint, own = determinant(mean), np.sqrt(determinant(spreads))
-    bhattacharyya = apart / joint / 8 + np.log(joint / (own[rows] * own[columns])) / 2
-    return np.asarray(1 - np.sqrt(1 - np.exp(-np.maximum(bhattacharyya, 0))))
+def gaussian_overlap(these: Sequence[Any], those: Sequence[Any]) -> Any:
+    """One less the Hellinger distance of each pair of `gaussians`."""
+
+    def determinant(xx: Any, yy: Any, xy: Any) -> Any:
+        return np.maximum(xx * yy - xy * xy, 1e-12)
+
+    dx, dy = these[0] - those[0], these[1] - those[1]
+    xx, yy, xy = ((a + b) / 2 for a, b in zip(these[2:], those[2:], strict=True))
+    apart, joint = yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy, determinant(xx, yy, xy)
+    alone = np.sqrt(determinant(*these[2:])) * np.sqrt(determinant(*those[2:]))
+    bhattacharyya = apart / joint / 8 + np.log(joint / alone) / 2
+    return 1 - np.sqrt(1 - np.exp(-np.maximum(bhattacharyya, 0)))

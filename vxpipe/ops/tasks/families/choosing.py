@@ -8,7 +8,7 @@ from functools import lru_cache
 from vxpipe.errors import Mismatch, show, suggest
 from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.inference.model import Model, describe, image_port
-from vxpipe.ops.tasks.families.family import FAMILIES, Family
+from vxpipe.ops.tasks.families.family import FAMILIES, Family, class_names
 from vxpipe.ops.tasks.running import require_task
 
 
@@ -19,7 +19,7 @@ def find_family(model: Model, name: str | None, labels: GivenLabels | None) -> F
         plain = _find(model, name, None, known)
         name, labels = (
             plain.name,
-            settled(labels, plain.class_count() or len(plain.class_names() or ())),
+            settled(labels, plain.class_count() or len(class_names(plain) or ())),
         )
     return _find(model, name, labels, known)
 

@@ -99,9 +99,6 @@ class Family(ABC):
         built_in = {80: "coco80", 91: "coco91"}.get(self.class_count() or 0)
         return built_in_labels(built_in) if built_in else None
 
-    def class_names(self) -> tuple[str, ...] | None:
-        return self.labels or self.default_labels()
-
     def is_likely(self) -> bool:
         """Whether to consider it for a model that fits, if neither node nor metadata names it."""
         return True
@@ -121,6 +118,10 @@ class Family(ABC):
         """Its size, if `_shape` knows it."""
         shape = self._shape(output, rank)
         return shape[-1] if shape else None
+
+
+def class_names(reading: Family) -> tuple[str, ...] | None:
+    return reading.labels or reading.default_labels()
 
 
 F = TypeVar("F", bound=type[Family])
