@@ -228,7 +228,7 @@ def test_a_wrong_lowering_is_named_in_an_export_and_stays_on_the_host(gpu, funct
     np.testing.assert_allclose(pipe(FRAME)["out"].numpy(), expected, atol=1e-3)
 
 
-def test_a_lowering_that_breaks_its_rule_gives_way_to_the_kernel(gpu, caplog):
+def test_a_lowering_that_breaks_its_rule_gives_way_to_the_kernel_and_is_not_exported(gpu, caplog):
     @vx.op(rule=lambda x: x, lowering=lambda x: x[0])
     def same(x: np.ndarray) -> np.ndarray:
         return x
@@ -240,6 +240,8 @@ def test_a_lowering_that_breaks_its_rule_gives_way_to_the_kernel(gpu, caplog):
     )
     np.testing.assert_allclose(pipe(FRAME)["out"].numpy(), FRAME.mean((0, 1))[None], atol=1e-3)
     assert "the lowering of same gave [3]" in caplog.text
+    with pytest.raises(vx.ModelError, match=r"(?s)would not be valid.*lowering of same"):
+        exported(pipe)
 
 
 def test_an_image_op_that_changes_the_size_is_neither_fused_nor_lowered(loops):  # noqa: F811

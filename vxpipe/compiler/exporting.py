@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import onnx
 import onnx_ir as ir
 
 from vxpipe.compiler.lowering.assembly import assemble
@@ -22,6 +24,7 @@ from vxpipe.graph.program import Program
 from vxpipe.graph.step import Step
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import writing
+from vxpipe.inference.onnx_runtime import plain_message
 from vxpipe.inference.provider import parse_provider
 from vxpipe.ops.emitters.recipe import NotLowerable, Recipe
 
@@ -41,8 +44,13 @@ def export_model(graph: Graph, path: Path) -> Recipe:
     _refuse_other_domains(model)
     for name, names in lowering.class_names.items():
         model.metadata_props[f"{name}.labels"] = json.dumps(names)
+    content = serialised(model, path.name)
+    if own := {
+        s.bound.op.name for s in program.steps if isinstance(s, Call) and s.bound.op.lowering
+    }:
+        _check(content, own)
     with writing(path) as draft:
-        draft.write_bytes(serialised(model, path.name))
+        draft.write_bytes(content)
     return recipe
 
 
@@ -91,6 +99,15 @@ def _lowerable(step: Step, program: Program) -> Call:
     if any(program.types[slot].kind is not Image for slot in given):
         raise NotLowerable("it reads an input that is no image")
     return step
+
+
+def _check(content: bytes, ops: Iterable[str]) -> None:
+    """Symbols know no shapes, so a lowering's mistakes show only in the whole model."""
+    try:
+        onnx.checker.check_model(content, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        fix = f"check the lowering of {' and '.join(sorted(ops))} against its rule"
+        raise ModelError(f"the model would not be valid: {plain_message(error)}", fix) from None
 
 
 def _refuse_other_domains(model: ir.Model) -> None:
