@@ -439,3 +439,19 @@ def test_concatenation_matches_classes_by_name_and_fills_what_a_part_lacks():
 def test_parts_that_do_not_go_together_are_refused(one, other, words):
     with pytest.raises(vx.Mismatch, match=words):
         vx.Detections.concatenate(vx.Detections(boxes=[[0, 0, 1, 1]], **k) for k in (one, other))
+
+
+@pytest.mark.parametrize(
+    "nothing",
+    [
+        vx.Detections(),
+        vx.Detections(boxes=[[900, 900, 910, 910]]),
+        vx.Events(),
+        vx.Keypoints(np.zeros((0, 2))),
+        vx.Lines(np.zeros((0, 4))),
+    ],
+    ids=["no rows", "out of sight", "events", "keypoints", "lines"],
+)
+def test_nothing_to_draw_leaves_the_picture_as_it_is(nothing):
+    frame = np.full((32, 32, 3), 90, np.uint8)
+    assert (vx.ops.draw(frame, nothing).numpy("rgb") == frame).all()

@@ -12,9 +12,7 @@ from vxpipe.graph import marks
 from vxpipe.graph.call import Call, Group
 from vxpipe.graph.program import Program
 from vxpipe.graph.step import Step
-
-_WRITERS = ("image_to_tensor", "box3x3", "gaussian3x3", "median3x3", "erode3x3", "dilate3x3")
-"""The kernels that take their memory from `output_array`, as fused loops do."""
+from vxpipe.runtime.groups import SHORTCUTS
 
 
 def plan_buffers(program: Program, context: Context) -> Program:
@@ -49,5 +47,5 @@ def plan_buffers(program: Program, context: Context) -> Program:
 
 def _writes_buffers(step: Step) -> bool:
     if isinstance(step, Group):
-        return step.nesting == "fused"
-    return is_plain(step) and step.bound.op.is_built_in and step.bound.op.name in _WRITERS
+        return (shortcut := SHORTCUTS.find(step.nesting)) is not None and shortcut.writes_buffers
+    return is_plain(step) and step.bound.op.writes_buffer

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vxpipe.compiler.passes.level import Context, Level, edited, names
+from vxpipe.data.image import Image
 from vxpipe.graph.call import Call
 from vxpipe.graph.program import Program
 from vxpipe.graph.step import Step
@@ -30,10 +31,8 @@ def fuse(program: Program, context: Context) -> Program:
 
 
 def _is_pointwise(level: Level, step: Call) -> bool:
-    if ".ops.vision." not in step.bound.op.module:
-        return False
-    from vxpipe.ops.pointwise.formulas import has_formula
-
-    if step.bound.op.name == "table_lookup":
-        return level.constant(step.inputs[1]) is not None and has_formula(step.bound)
-    return has_formula(step.bound)
+    """Its formula holds, and whatever it reads beside images is constant."""
+    ports = zip(step.inputs, step.bound.inputs, strict=True)
+    varying = [(slot, port) for slot, port in ports if not level.constant(slot)]
+    are_images = (port.kinds == (Image,) or level.types[s].kind is Image for s, port in varying)
+    return step.bound.op.has_formula(step.bound.params) and bool(varying) and all(are_images)

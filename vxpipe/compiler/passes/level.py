@@ -78,8 +78,8 @@ class Level:
     def constant(self, slot: str) -> Call | None:
         """The step of a tensor that never changes."""
         step = self.makers.get(slot)
-        if step and is_plain(step) and not step.inputs and self.types[slot].kind is Tensor:
-            return step
+        if step and is_plain(step) and not step.inputs and len(step.outputs) == 1:
+            return step if self.types[slot].kind is Tensor else None
         return None
 
     def groupable(self) -> list[Call]:

@@ -18,9 +18,7 @@ from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 
 if TYPE_CHECKING:
-    from vxpipe.compiler.lowering.recipe import Recipe
-
-_AFTER_A_MODEL = ("top_k", "decode_detections", "vector")
+    from vxpipe.ops.emitters.recipe import Recipe
 
 _log = logging.getLogger(__name__)
 
@@ -28,17 +26,14 @@ _log = logging.getLogger(__name__)
 def place(program: Program, context: Context) -> Program:
     """On a GPU, a model and the steps around it that ONNX can express become one `merged` step.
 
-    A step before the model goes with it only if nothing on the host reads that step.
+    A step before the model goes with it only if nothing on the host reads that step, and a step
+    after it only if it reads nothing from the host.
     """
 
     def placed(level: Level) -> Sequence[Step]:
         steps, anchors = [], {}
         for step in level.steps:
-            if (
-                isinstance(step, Call)
-                and step.bound.op.is_built_in
-                and step.bound.op.name == "infer"
-            ):
+            if isinstance(step, Call) and step.bound.op.runs_model:
                 provider = _provider(step.provider or context.settings.get("provider"))
                 step = _with_own_file(step, provider, context)
                 if provider.name != "cpu":
@@ -99,36 +94,36 @@ def _choose(
 ) -> dict[Any, Provider]:
     """The provider of each step that can and should go to a device."""
     from vxpipe.compiler.lowering.device import DeviceLowering
+    from vxpipe.ops.emitters.adapters import emitter_of
 
     trial = DeviceLowering(level.types)
-    able, refusals = set[Call](), {}
+    able, refusals = set[Step](), dict[Step, str]()
     placed: dict[Any, Provider] = {}
     for step in level.groupable():
-        is_constant = step.bound.op.is_built_in and step.bound.op.name == "constant"
-        if is_constant and not level.constant(step.outputs[0]):
+        if not step.inputs and not level.constant(step.outputs[0]):
             continue
+        varying = (slot for slot in step.inputs if not level.constant(slot))
+        sources = {placed.get(level.makers.get(slot)) for slot in varying}
+        provider = anchors.get(step) or (sources.pop() if len(sources) == 1 else None)
         try:
             trial.add(step)
         except Error as error:
-            refusals[step] = error.message
+            if provider and emitter_of(step.bound):
+                notes.append(f"{step.name} is not merged, as {error.message}")
+            else:
+                refusals[step] = error.message
             continue
-        sources = {placed.get(level.makers.get(slot)) for slot in step.inputs}
-        if step in anchors:
-            placed[step] = anchors[step]
-        elif step.bound.op.name not in _AFTER_A_MODEL:
-            able.update(() if is_constant else [step])
-        elif len(sources) == 1 and (provider := sources.pop()):
+        if provider:
             placed[step] = provider
+        elif step.inputs:
+            able.add(step)
     for before in reversed(level.steps):
         wanted = {placed.get(one) for slot in before.outputs for one in level.readers.get(slot, ())}
-        if len(wanted) == 1 and (provider := wanted.pop()) and isinstance(before, Call):
+        if len(wanted) == 1 and (provider := wanted.pop()):
             if before in able:
                 placed[before] = provider
             elif before in refusals:
-                notes.append(f"{before.name} stays on the host, as {refusals.pop(before)}")
-    for step, reason in refusals.items():
-        if step in anchors or step.bound.op.name in _AFTER_A_MODEL:
-            notes.append(f"{step.name} is not merged, as {reason}")
+                notes.append(f"{before.name} stays on the host, as {refusals[before]}")
     return placed
 
 

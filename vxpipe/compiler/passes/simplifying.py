@@ -97,7 +97,7 @@ def share_common(program: Program, context: Context) -> Program:
             ports = tuple(port.name for port in step.bound.inputs)
             wiring = step.bound.op, read, ports, repr(step.provider), step.on_error
             # Parameters are compared only where there is a rival, as that takes validation.
-            if step.bound.op is built_in_op("copy") or alike.setdefault(wiring, step) is step:
+            if alike.setdefault(wiring, step) is step:
                 continue
             seen.setdefault((wiring, _settings(alike[wiring])), alike[wiring])
             if (first := seen.setdefault((wiring, _settings(step)), step)) is not step:

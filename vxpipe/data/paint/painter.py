@@ -55,7 +55,8 @@ class Painter:
         self, boxes: ArrayLike, color: Color | Sequence[Color] = WHITE, labels: Sequence[str] = ()
     ) -> None:
         """Outline `(N, 4)` boxes, the first on top. `color` is for all of them, or for each."""
-        covered = self._covering(boxes)
+        if not len(covered := self._covering(boxes)):
+            return
         colors = column("color", [color] if np.ndim(color) == 1 else color, int, (None, 3)).tolist()
         for name, given, short in (("color", colors, 1), ("labels", labels, 0)):
             if len(given) not in (short, len(covered)) or isinstance(given, str):
