@@ -447,7 +447,7 @@ def test_parts_that_do_not_go_together_are_refused(one, other, words):
         vx.Detections(),
         vx.Detections(boxes=[[900, 900, 910, 910]]),
         vx.Events(),
-        vx.Keypoints(np.zeros((0, 2))),
+        vx.Keypoints(np.zeros((0, 4))),
         vx.Lines(np.zeros((0, 4))),
     ],
     ids=["no rows", "out of sight", "events", "keypoints", "lines"],
