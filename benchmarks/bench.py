@@ -26,7 +26,8 @@ from contenders.recipes import RECIPES
 
 import vxpipe as vx
 from vxpipe.inference.cores import usable_cores
-from vxpipe.inference.model import image_axes, open_model
+from vxpipe.inference.model import image_axes
+from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import PROVIDER_IDS
 from vxpipe.ops.tasks.families.choosing import find_family
 

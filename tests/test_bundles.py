@@ -150,7 +150,7 @@ def test_rewrites_are_built_in():
         build(write("job.yaml", text + "outputs: [top]\nruntime: {rewrites: ReduceLogSum}"))
     )
     np.testing.assert_allclose(pipe(photo())["top"].scores, plain.scores, rtol=1e-5)
-    (session,) = pipe._engine.planner.sessions.open.values()
+    (session,) = pipe.engine.planner.sessions.open.values()
     assert [one.op_type for one in onnx.load(session.path).graph.node][-2:] == ["ReduceSum", "Log"]
     wrong = write("job.yaml", text + "outputs: [top]\nruntime: {rewrites: ReduceLogSun}")
     said = cli("check", wrong, status=2).stderr

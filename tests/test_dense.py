@@ -147,7 +147,7 @@ def test_a_processors_shortest_edge_follows_the_picture(picture, size):
     config = {"feature_extractor_type": "DetrFeatureExtractor", "size": 800, "max_size": 1333}
     write("hf/preprocessor_config.json", json.dumps(config))
     pipe = pipeline(lambda frame: vx.ops.embed(frame, model=model))
-    (tunnel,) = (step.bound.params for step in pipe._program.steps if "fit" in step.bound.params)
+    (tunnel,) = (step.bound.params for step in pipe.program.steps if "fit" in step.bound.params)
     assert vx.ops.image_to_tensor(np.zeros(picture[::-1], np.uint8), **tunnel).dims[:2] == size
 
 

@@ -85,7 +85,7 @@ def test_one_model_takes_every_format_and_size(
         assert errors.max() <= 4
         np.testing.assert_array_equal(made.geometry.matrix, expected.geometry.matrix)
         assert (made.layout, made.coding) == (expected.layout, expected.coding)
-    assert len(ours._engine.planner.sessions.open) == 1
+    assert len(ours.engine.planner.sessions.open) == 1
 
 
 @pytest.mark.parametrize("format", ["rgb", "u8", "nv12", "iyuv", "yuyv"])
@@ -176,7 +176,7 @@ def test_a_crowd_loses_no_box_to_the_top_k(gpu, runs):
         np.testing.assert_allclose(ours(WIDE)["out"].boxes, expected.boxes, atol=0.01, strict=True)
         assert len(runs) == count
     assert len(expected) > 1024
-    assert len(ours._engine.planner.sessions.open) == 1
+    assert len(ours.engine.planner.sessions.open) == 1
 
 
 @pytest.mark.parametrize("name", ["cuda", "directml"])
@@ -187,7 +187,7 @@ def test_a_merged_model_that_will_not_load_is_said_and_run_unmerged(gpu, runs, c
     (record,) = caplog.records
     assert f"runs unmerged on {name}" in record.getMessage()
     assert "no kernel for Gather" in record.getMessage()
-    assert [one.provider.name for one in pipe._engine.planner.sessions.open.values()] == [name]
+    assert [one.provider.name for one in pipe.engine.planner.sessions.open.values()] == [name]
 
 
 def test_a_provider_that_compiles_for_shapes_gets_few(gpu, runs, caplog):

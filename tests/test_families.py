@@ -8,7 +8,7 @@ import pytest
 from support import canned_model, cli, load, means_model, node, write, write_model, yolox_model
 
 import vxpipe as vx
-from vxpipe.inference.model import open_model
+from vxpipe.inference.model_files import open_model
 from vxpipe.ops.tasks.families.choosing import readings
 
 SQUARE = np.zeros((640, 640, 3), np.uint8)  # ten times the models' 64 pixels

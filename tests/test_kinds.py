@@ -446,11 +446,10 @@ def test_parts_that_do_not_go_together_are_refused(one, other, words):
     [
         vx.Detections(),
         vx.Detections(boxes=[[900, 900, 910, 910]]),
-        vx.Events(),
         vx.Keypoints(np.zeros((0, 4))),
         vx.Lines(np.zeros((0, 4))),
     ],
-    ids=["no rows", "out of sight", "events", "keypoints", "lines"],
+    ids=["no rows", "out of sight", "keypoints", "lines"],
 )
 def test_nothing_to_draw_leaves_the_picture_as_it_is(nothing):
     frame = np.full((32, 32, 3), 90, np.uint8)

@@ -177,7 +177,7 @@ def test_streams_share_one_session_and_are_served_alike():
     names = [result.source for result in pipe.stream(sources, max_frames=400)]
     shares = Counter(names[80:])
     assert max(shares.values()) - min(shares[str(n)] for n in range(8)) <= 6
-    assert len(pipe._engine.planner.sessions.open) == 1
+    assert len(pipe.engine.planner.sessions.open) == 1
 
 
 def test_a_stuck_stream_does_not_stall_the_others(gate):

@@ -37,7 +37,7 @@ def _nothing_falls_back(caplog):
 
 
 def sessions(pipe):
-    return list(pipe._engine.planner.sessions.open.values())
+    return list(pipe.engine.planner.sessions.open.values())
 
 
 def assert_same_objects(ours, theirs, threshold):
@@ -191,7 +191,7 @@ def test_a_bundle_takes_the_device_path_without_the_compiler(provider):
         import sys, vxpipe as vx
         pipe = vx.load("app.vxb", provider="{provider}")
         print(pipe({str(PHOTOS[1])!r})["out"].scores[0])
-        (plan,) = pipe._engine.planner._plans.values()
+        (plan,) = pipe.engine.planner._plans.values()
         assert [step.nesting for step in plan.steps] == ["merged"]
         assert not {{"onnx", "yaml", "vxpipe.compiler"}} & set(sys.modules)
     """

@@ -62,7 +62,7 @@ def resume(file="job.yaml", **params):
     """The names of the sources that had to be done."""
     graph = open_graph(file, params)
     remaining = what_remains(plan_job(graph, {})).job
-    vx.compile(graph)._engine.run(remaining)
+    vx.compile(graph).engine.run(remaining)
     return [stream.leader.name for stream in remaining.streams]
 
 

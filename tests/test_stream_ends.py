@@ -145,7 +145,7 @@ def test_calls_wait_for_a_worker_and_may_be_nested():
     pipe = pipeline(busy, int, workers=2)
     with ThreadPoolExecutor(6) as pool:
         calls = [pool.submit(pipe, n) for n in range(6)]
-        eventually(lambda: len(pipe._engine._admission._cond._waiters) == 4)
+        eventually(lambda: len(pipe.engine._admission._cond._waiters) == 4)
         assert len(inside) == 2
         release.set()
     assert [call.result()["out"] for call in calls] == [-1] * 6
@@ -173,7 +173,7 @@ def test_a_model_that_is_replaced_is_freed_and_the_others_stay_loaded():
         runtime: {provider: cpu}
     """)
     pipe(np.zeros((8, 8, 3), np.uint8))
-    loaded = {s.path.name: weakref.ref(s) for s in pipe._engine.planner.sessions.open.values()}
+    loaded = {s.path.name: weakref.ref(s) for s in pipe.engine.planner.sessions.open.values()}
     gc.disable()
     try:
         pipe.set({"one.model": "c.onnx"})

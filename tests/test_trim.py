@@ -20,7 +20,7 @@ from support import (
 from test_export import assert_detections, exported
 
 import vxpipe as vx
-from vxpipe.inference.model import open_model
+from vxpipe.inference.model_files import open_model
 from vxpipe.inference.trimming import trimmable
 
 
@@ -198,4 +198,4 @@ def test_on_a_device(provider):
     )
     assert pipe(picture)["out"].boxes.tolist() == [[16, 40, 24, 48]]
     assert pipe(picture.transpose(1, 0, 2))["out"].boxes.tolist() == [[40, 16, 48, 24]]
-    assert len(pipe._engine.planner.sessions.open) == 1  # merged
+    assert len(pipe.engine.planner.sessions.open) == 1  # merged

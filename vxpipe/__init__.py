@@ -31,9 +31,8 @@ from vxpipe.errors import (
     OutputError,
     ProviderError,
 )
-from vxpipe.graph.graph import Graph, Node
+from vxpipe.graph.graph import Graph, Node, Value
 from vxpipe.graph.op import Op, call, get_op, list_ops, op
-from vxpipe.graph.value import Value
 
 # Imported on first use: a bundle runs without the compiler, and a lone op without the runtime.
 if _typing.TYPE_CHECKING:

@@ -125,7 +125,7 @@ def with_settings(graph: Graph, **settings: Any) -> Graph:
         return graph
     from vxpipe.config.settings import read_setting
 
-    graph = graph._copy()
+    graph = graph.copy()
     for name, value in given.items():
         read_setting(graph, name, value, None)
     return graph

@@ -71,8 +71,8 @@ class MapError(Error):
 class NodeError(Error):
     """A node failed on a frame. What the op raised is the `__cause__`."""
 
-    _node = ""
-    _on_error: str | None = None
+    node = ""
+    on_error: str | None = None
 
 
 class Abandon(Error):

@@ -68,7 +68,7 @@ def _add_preview(graph: Graph, as_written: Graph) -> None:
         return
     inputs = {name: Output(name) for name in graph.inputs}
     for candidates in (graph.outputs, as_written.outputs, inputs):
-        trial = graph._copy()
+        trial = graph.copy()
         trial.outputs = candidates
         program = verify(trial)[0]
         types = {name: program.types[slot] for name, slot in program.outputs.items()}

@@ -45,14 +45,14 @@ def explain_job(graph: Graph, job: Job, provider: str | None) -> tuple[str, list
 
     compiler = partial(Optimiser, watch=watch)
     with TemporaryDirectory() as folder, Pipeline(graph, provider, compiler=compiler) as pipe:
-        pipe._engine.planner.sessions.profiles = Path(folder)
-        steps = pipe._engine.planner.plan(job.program.outputs, workers=1).steps
+        pipe.engine.planner.sessions.profiles = Path(folder)
+        steps = pipe.engine.planner.plan(job.program.outputs, workers=1).steps
         providers = {
-            step.name: str(pipe._engine.planner.sessions.provider(step))
+            step.name: str(pipe.engine.planner.sessions.provider(step))
             for step in model_steps(steps)
         }
         frame = _try_a_frame(pipe, job) if set(providers.values()) - {"cpu"} else ""
-        sessions = {one: one.inner_traffic() for one in pipe._engine.planner.sessions.open.values()}
+        sessions = {one: one.inner_traffic() for one in pipe.engine.planner.sessions.open.values()}
         models = [line for session in sessions for line in _placement(session)]
     final = as_graph(made[0], graph)
     final.outputs = {name: replace(final.outputs[s]) for name, s in job.program.outputs.items()}
@@ -79,11 +79,11 @@ def _try_a_frame(pipe: Pipeline, job: Job) -> str:
         with closing(job.streams[0].moments(Link())) as moments:
             values: list[Any] = list(next(moments).read().values())
         words = f"the first frame of {job.streams[0].leader.name}"
-    elif set(pipe._kinds.values()) == {Image}:
+    elif set(pipe.input_kinds.values()) == {Image}:
         planes = [
             np.full(shape, 128, np.uint8) for shape in FORMATS["iyuv"].plane_shapes(1920, 1080)
         ]
-        values, words = [Image.from_numpy(planes, "iyuv")] * len(pipe._kinds), "a grey frame"
+        values, words = [Image.from_numpy(planes, "iyuv")] * len(pipe.input_kinds), "a grey frame"
     else:
         return ""
     pipe(*values)

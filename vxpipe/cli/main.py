@@ -70,7 +70,7 @@ def check(
         graph, job = read_job(file, inputs, outputs, settings)
         with open_pipeline(graph, provider, None, job.program) as pipeline:
             for stream in (None, *job.streams):  # every model must load on its provider
-                pipeline._engine.planner.plan(job.program.outputs, 1, stream)
+                pipeline.engine.planner.plan(job.program.outputs, 1, stream)
     program = job.program
     print(terminal.columns([(name, str(program.types[s])) for name, s in program.values.items()]))
     terminal.say(f"{file} is ok")

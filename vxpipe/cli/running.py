@@ -40,7 +40,7 @@ def run_job(
             _progress_bar(job, "frames", partial(_expected_frames, job)) as advance,
             tracing as trace,
         ):
-            return pipeline._engine.run(job, partial(advance, 1), stopping, trace)
+            return pipeline.engine.run(job, partial(advance, 1), stopping, trace)
 
     status = _to_the_end(job, run, earlier)
     if trace_file:

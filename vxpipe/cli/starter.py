@@ -7,11 +7,8 @@ from pathlib import Path
 
 from vxpipe.config.writer import one_line
 from vxpipe.graph.document import Endpoint
-from vxpipe.inference.model import (
-    describe,
-    is_model_path,
-    open_model,
-)
+from vxpipe.inference.model import describe, is_model_path
+from vxpipe.inference.model_files import open_model
 from vxpipe.media.sources import find_sources
 from vxpipe.media.urls import is_path
 from vxpipe.ops.tasks.suggestions import Setting, suggested

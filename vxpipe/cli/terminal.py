@@ -90,7 +90,7 @@ def leave(status: int) -> NoReturn:
         sys.exit(status)
     # Python would wait for what a hung node has started, or free a library under its feet.
     threading.Timer(_EXIT_SECONDS, os._exit, [status]).start()
-    atexit._run_exitfuncs()
+    atexit._run_exitfuncs()  # noqa: SLF001 (Python has no public way)
     os._exit(status)
 
 

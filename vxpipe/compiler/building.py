@@ -13,8 +13,7 @@ from vxpipe.compiler.optimising import Optimiser
 from vxpipe.config.scalars import reads_environment
 from vxpipe.errors import Error, shorten
 from vxpipe.graph.document import Document
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.nesting import all_nodes
+from vxpipe.graph.graph import Graph, Node, all_nodes
 from vxpipe.graph.verify import verified
 from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
 from vxpipe.inference.provider import Provider, parse_provider
@@ -89,7 +88,7 @@ def _settle(node: Node) -> None:
         elif parameter and isinstance(value, str):
             if isinstance(accepted := parameter.validate(value), Model | Runner):
                 node.given[key] = accepted
-            elif node._names_file(key):
+            elif node.names_file(key):
                 node.given[key] = Path(value)
     node.origin.is_sealed = bool(node.origin.unresolved.keys() - {"every"}) or reads_environment(
         node.given
@@ -97,7 +96,7 @@ def _settle(node: Node) -> None:
 
 
 def _is_yaml(node: Node, key: str) -> bool:
-    return node._names_file(key) and Path(node.given[key]).suffix.lower() in (".yaml", ".yml")
+    return node.names_file(key) and Path(node.given[key]).suffix.lower() in (".yaml", ".yml")
 
 
 class _Contents:

@@ -11,26 +11,24 @@ from vxpipe.graph.delay import Delay, Feed
 from vxpipe.graph.document import Origin
 from vxpipe.graph.each import Each
 from vxpipe.graph.gate import Gate
-from vxpipe.graph.graph import Graph, Input, Node, Output
+from vxpipe.graph.graph import Graph, Input, NestedOp, Nesting, Node, Output, node_name
 from vxpipe.graph.marks import PREFIX
-from vxpipe.graph.nesting import NestedOp, Nesting
 from vxpipe.graph.program import Program
 from vxpipe.graph.replication import EachItem
 from vxpipe.graph.step import Step, read_from_outside
-from vxpipe.graph.value import node_name
 
 
 def as_graph(program: Program, original: Graph) -> Graph:
     """Attributes' references follow their nodes into whatever has replaced them."""
     level = _Level(program.steps, {name: name for name in program.inputs}, "")
-    graph = original._copy()
+    graph = original.copy()
     graph.nodes = level.nodes
     graph.outputs = {
         name: replace(original.outputs.get(name, Output("")), value=level.names[slot])
         for name, slot in program.outputs.items()
     }
     renamed = {old: level.names[s] for old, s in program.values.items() if s in level.names}
-    graph._rebind_attrs({node_name(old): new for old, new in renamed.items()} | renamed)
+    graph.rebind_attrs({node_name(old): new for old, new in renamed.items()} | renamed)
     return graph
 
 

@@ -22,11 +22,10 @@ from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.document import Endpoint
-from vxpipe.graph.graph import Graph, Input, Node, Output, check_name
+from vxpipe.graph.graph import Graph, Input, Node, Output, check_name, node_name
 from vxpipe.graph.op import OPS, Op, built_in_op
 from vxpipe.graph.parameters import NO_DEFAULT, Parameter
 from vxpipe.graph.signature import NODE_KEYS, Port, Signature
-from vxpipe.graph.value import node_name
 from vxpipe.media.declaration import SOURCES
 
 
@@ -86,7 +85,7 @@ class _Reader:
     def _note_misspelt_overrides(self) -> None:
         """Under `extends`, a wrong name would add something idle and replace nothing."""
         graph = self._graph
-        references = [value for node in graph.nodes.values() for value in node._references]
+        references = [value for node in graph.nodes.values() for value in node.references]
         references += [output.value for output in graph.outputs.values()]
         used = {"params": self._params.used, "inputs": set(map(node_name, references))}
         for section, name in self._file.added:

@@ -37,7 +37,7 @@ def _settled(graph: Graph, source: Endpoint) -> Endpoint:
                 settled[f"{node}.{key}"] = value
         for name, value in written.items():
             node, dot, key = name.partition(".")
-            if dot and (op := graph._require_node(node).definition):
+            if dot and (op := graph.require_node(node).definition):
                 is_count = key == "every"
                 settled[name] = interpret(
                     as_numbers(value) if is_count else value, op.params.get(key)

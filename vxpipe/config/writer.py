@@ -115,7 +115,7 @@ class _Writer:
                 if is_included and isinstance(value, Text) and value.is_path:
                     written[key] = self.path(absolute(value))
                 else:
-                    written[key] = self.path(value) if node._names_file(key) else _data(value)
+                    written[key] = self.path(value) if node.names_file(key) else _data(value)
             framework = {
                 "each": node.each["of"] if len(node.each) == 1 else node.each,
                 "when": node.when,

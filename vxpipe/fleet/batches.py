@@ -42,7 +42,7 @@ def batch_mapper(
     graph = pipeline.graph
     for name in (columns or {}).keys() - graph.inputs.keys():
         raise InputError(f"the graph has no input {show(name)}", suggest(name, graph.inputs))
-    graph.document.settings["provider"] = pipeline._engine.planner.provider
+    graph.document.settings["provider"] = pipeline.engine.planner.provider
     return _RunPipeline(Shipment.of(graph), dict(columns or {}), threads)
 
 
@@ -54,13 +54,13 @@ class _RunPipeline:
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         pipeline, stream = self._pipeline(), f"row on thread {threading.get_ident()}"
-        names, results = list(pipeline._kinds), []
+        names, results = list(pipeline.input_kinds), []
         for row in zip(*(batch[self._column(name, names, batch)] for name in names), strict=True):
             try:
                 results.append(pipeline(*row, stream=stream))
             finally:
                 pipeline.reset(stream)
-        made = {name: np.empty(len(results), object) for name in pipeline._program.outputs}
+        made = {name: np.empty(len(results), object) for name in pipeline.program.outputs}
         for index, result in enumerate(results):
             for name, value in result.items():
                 is_array = isinstance(value, Image | Tensor)

@@ -15,7 +15,8 @@ from vxpipe.graph.graph import Graph
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import file_digest
 from vxpipe.inference.derived import digests
-from vxpipe.inference.model import CONFIG_FILES, Model, neighbour, open_model
+from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
+from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import parse_provider
 from vxpipe.runtime.job import without_sources
 from vxpipe.storage.graph_writer import write_json

@@ -45,7 +45,7 @@ class Worker:
             return []
         try:
             job = self._job(pipeline.graph, streams)
-            report = pipeline._engine.run(job, stopping=self._stopping)
+            report = pipeline.engine.run(job, stopping=self._stopping)
         except (InputError, NodeError, OutputError) as error:
             if streams[0].is_concurrent:
                 raise

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from vxpipe.errors import Error, Mismatch, show, suggest
+from vxpipe.graph.definition import Definition
 from vxpipe.graph.parameters import NO_DEFAULT
 from vxpipe.graph.signature import Port
-
-if TYPE_CHECKING:
-    from vxpipe.graph.op import Op
 
 T = TypeVar("T")
 
 
 def validate_params(
-    op: Op[..., Any], given: Mapping[str, Any]
+    op: Definition, given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Error]]:
     """The valid parameters with defaults filled in, and the error of each other one."""
     params = {name: p.default for name, p in op.params.items() if p.default is not NO_DEFAULT}
@@ -38,7 +36,7 @@ def validate_params(
     return params, errors
 
 
-def _unknown(op: Op[..., Any], name: str) -> str:
+def _unknown(op: Definition, name: str) -> str:
     if any(port.name == name for port in op.inputs):
         return f"'{name}' is an input, so name a node, such as a constant, for it under `in`"
     if name in ("input", "inputs", "from"):
@@ -48,7 +46,7 @@ def _unknown(op: Op[..., Any], name: str) -> str:
     return suggest(name, op.params, "parameters")
 
 
-def ports_of(op: Op[..., Any], params: Mapping[str, Any]) -> tuple[Sequence[Port], Sequence[Port]]:
+def ports_of(op: Definition, params: Mapping[str, Any]) -> tuple[Sequence[Port], Sequence[Port]]:
     """The inputs and outputs that `op` has with these validated parameters."""
     if op.interface is None:
         return op.inputs, op.outputs

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +16,8 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType, interned, type_of, type_of_kind
 from vxpipe.data.values import as_array, inheriting, snapshot
 from vxpipe.errors import Mismatch
+from vxpipe.graph.definition import Definition
 from vxpipe.graph.signature import Port
-
-if TYPE_CHECKING:
-    from vxpipe.graph.op import Op
 
 _REMEMBERED_INPUT_TYPES = 32
 
@@ -35,7 +33,7 @@ class BoundOp:
 
     def __init__(
         self,
-        op: Op[..., Any],
+        op: Definition,
         params: Mapping[str, Any],
         inputs: Sequence[Port],
         outputs: Sequence[Port],

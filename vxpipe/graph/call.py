@@ -11,7 +11,7 @@ from typing import Any, Self
 from vxpipe.data.values import is_holdable, shared, snapshot
 from vxpipe.graph import marks
 from vxpipe.graph.bound import BoundOp, as_value
-from vxpipe.graph.nesting import Nesting
+from vxpipe.graph.graph import Nesting
 from vxpipe.graph.state import close_instance
 from vxpipe.graph.step import Block, Scope, Span, Step
 

@@ -5,23 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vxpipe.data.values import owned, shared
 from vxpipe.errors import Error
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.bound import BoundOp, as_declared, as_value
+from vxpipe.graph.definition import Definition
+from vxpipe.graph.outputs import Outputs
 from vxpipe.graph.signature import Port
-from vxpipe.graph.value import Outputs
-
-if TYPE_CHECKING:
-    from vxpipe.graph.op import Op
 
 call_provider: ContextVar[Any] = ContextVar("call_provider", default="auto")
 """The `provider=` of the op call in progress. Ops that it calls in turn inherit it."""
 
 
-def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[str, Any]) -> Any:
+def call_now(op: Definition, given: Mapping[int | str, Any], arguments: dict[str, Any]) -> Any:
     """Run an op on data."""
     if op.stateful:
         raise Error(
@@ -49,7 +47,7 @@ def call_now(op: Op[..., Any], given: Mapping[int | str, Any], arguments: dict[s
 
 
 def _bind(
-    op: Op[..., Any], /, *keys: int | str, **arguments: Any
+    op: Definition, /, *keys: int | str, **arguments: Any
 ) -> tuple[BoundOp, list[tuple[Port, int | str]]]:
     """The op with these parameters, and the key of the input at each port."""
     params, errors = validate_params(op, arguments)
@@ -64,14 +62,14 @@ def _bind(
 _remembered = lru_cache(256, typed=True)(_bind)
 
 
-def _is_plain(op: Op[..., Any], name: str, value: Any) -> bool:
+def _is_plain(op: Definition, name: str, value: Any) -> bool:
     """Whether an argument means the same on every call, as the name of a file does not."""
     if type(value) is str:
         return name in op.params and op.params[name].is_choice
     return type(value) in (bool, int, float) or value is None
 
 
-def pack(op: Op[..., Any], outputs: Sequence[Port], values: Sequence[Any]) -> Any:
+def pack(op: Definition, outputs: Sequence[Port], values: Sequence[Any]) -> Any:
     """Outputs as a caller gets them: the value, or a named tuple of several."""
     if op.signature.returns is not None:
         return op.signature.returns(*values)

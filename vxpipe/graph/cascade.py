@@ -22,9 +22,8 @@ from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.bound import as_value, comparable
 from vxpipe.graph.calling import call_now
-from vxpipe.graph.each import MISSING, AddNode, Each, repeated_node
-from vxpipe.graph.graph import Node
-from vxpipe.graph.op import Op
+from vxpipe.graph.definition import Definition
+from vxpipe.graph.each import MISSING, AddNode, Each, Repeated, repeated_node
 from vxpipe.graph.parameters import ClassList, Parameter
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
@@ -121,7 +120,7 @@ def add_cascade(
     name: str,
     objects: str,
     inputs: Sequence[str],
-    node: Node,
+    node: Repeated,
     location: Location | None,
     add_node: AddNode,
 ) -> Slots:
@@ -156,7 +155,7 @@ def add_cascade(
 
 
 def call_on_crops(
-    op: Op[..., Any],
+    op: Definition,
     inputs: Mapping[int | str, Any],
     arguments: Mapping[str, Any],
     options: Mapping[str, Any],

@@ -13,8 +13,8 @@ from vxpipe.errors import Error, Location, Problem
 class Endpoint:
     """A source or a sink: where it is, and its options."""
 
-    uri: str
-    options: dict[str, Any] = field(default_factory=dict)
+    uri: str = field(repr=False)  # it may hold a password
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
     location: Location | None = None
     error: Error | None = None
     """What is wrong with it as written. It matters only to a run that uses it."""

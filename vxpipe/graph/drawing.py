@@ -9,8 +9,8 @@ from itertools import pairwise
 from statistics import fmean
 from xml.etree import ElementTree
 
+from vxpipe.graph.graph import node_name
 from vxpipe.graph.outline import Entry
-from vxpipe.graph.value import node_name
 
 _LETTER, _LINE, _PADDING, _GAP, _DROP = 7.3, 17, 10, 24, 40
 _MAX_LINES = 24

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 from vxpipe.data.values import shared
 from vxpipe.errors import Mismatch
@@ -13,6 +13,13 @@ from vxpipe.graph.step import Scope, Step, moved, needed_steps, read_from_outsid
 
 AddNode: TypeAlias = Callable[[Mapping[str, str]], Slots]
 """Adds a node's own steps, reading other slots in place of some."""
+
+
+class Repeated(Protocol):
+    """A node that has `each`."""
+
+    each: dict[str, Any]
+
 
 _BATCH = 16
 """Crops whose tensors exist at once. It bounds memory, however many detections there are."""

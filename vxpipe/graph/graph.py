@@ -7,9 +7,9 @@ import inspect
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,13 +19,15 @@ from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
 from vxpipe.graph.calling import pack
+from vxpipe.graph.definition import Definition, Placeholder
 from vxpipe.graph.document import Document, Origin
-from vxpipe.graph.nesting import NestedOp
-from vxpipe.graph.op import OPS, Op, built_in_op, each_options
+from vxpipe.graph.op import OPS, built_in_op, each_options
+from vxpipe.graph.outputs import Outputs
 from vxpipe.graph.parameters import NO_DEFAULT
-from vxpipe.graph.value import Outputs, Value
+from vxpipe.graph.signature import Port, Signature
 
 T = TypeVar("T")
+Nesting: TypeAlias = Literal["subgraph", "fused", "merged"]
 
 ON_ERROR = ("stop", "skip")
 
@@ -63,7 +65,7 @@ class Node:
 
     name: str
     op: str
-    definition: Op[..., Any] | None
+    definition: Definition | None
     inputs: dict[int | str, str]
     given: dict[str, Any]
     provider: Any = None
@@ -87,11 +89,11 @@ class Node:
         return self.definition.graph if isinstance(self.definition, NestedOp) else None
 
     @property
-    def _references(self) -> list[str]:
+    def references(self) -> list[str]:
         """The names of all values that it reads."""
         return [*self.inputs.values(), *filter(None, [self.each.get("of"), self.when])]
 
-    def _names_file(self, key: str) -> bool:
+    def names_file(self, key: str) -> bool:
         """Whether the parameter `key`, as given, is the path of a file to read."""
         value = self.given[key]
         parameter = self.definition.params.get(key) if self.definition else None
@@ -101,8 +103,51 @@ class Node:
             value if isinstance(value, str) else ""
         )
 
-    def _locate(self, key: str) -> Location | None:
+    def locate(self, key: str) -> Location | None:
         return self.origin.locations.get(key, self.location)
+
+
+class Value(Placeholder):
+    """An input of a graph, or an output of one of its nodes. It holds no data."""
+
+    graph: Graph
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph = graph
+        self.name = name
+
+    @property
+    def node(self) -> Node | None:
+        """The node that computes it; None for an input."""
+        return self.graph.nodes.get(node_name(self.name))
+
+    def __getitem__(self, output: str) -> Value:
+        """An output of this node by name. Verify checks that there is one."""
+        if not isinstance(output, str):
+            raise TypeError(f"'{self.name}' is one value, and has no data until its graph runs")
+        return Value(self.graph, f"{self.name}.{output}")
+
+    def __getattr__(self, output: str) -> Value:
+        node = None if output.startswith("_") else self.node
+        if node is None or node.definition is None or not (node.definition.interface or node.each):
+            raise AttributeError(f"a graph value has no '{output}': it holds no data")
+        return self[output]
+
+    def feed(self, value: Value) -> None:
+        """Give a delay from `graph.delay` the value that it will have on the next frame."""
+        node = self.node
+        if node is None or node.op != "delay" or node.inputs.keys() != {"initial"}:
+            raise Error(f"'{self.name}' is no delay that waits to be fed", "use graph.delay(...)")
+        node.inputs = {"value": self.graph.reference_to(value), **node.inputs}
+
+    def __bool__(self) -> bool:
+        raise Error(
+            f"'{self.name}' has no data until its graph runs, so `if` cannot test it",
+            "make the choice inside an op that is not composite",
+        )
+
+    def __repr__(self) -> str:
+        return f"<Value {self.name}>"
 
 
 class Graph:
@@ -128,16 +173,16 @@ class Graph:
         self.inputs[name] = Input(kind, _caller())
         return Value(self, name)
 
-    def node(self, name: str, op: str | Op[..., Any], /, *inputs: Any, **params: Any) -> Any:
+    def node(self, name: str, op: str | Definition, /, *inputs: Any, **params: Any) -> Any:
         """Add a node with a name of your choice. Returns its value, or a named tuple of several."""
         self._claim(name)
         definition = OPS.get(op) if isinstance(op, str) else op
-        return self._add_call(name, definition, *definition._split_arguments(inputs, params))
+        return self.add_call(name, definition, *definition.split_arguments(inputs, params))
 
     def delay(self, *, initial: Any, frames: int = 1) -> Value:
         """A value from earlier frames, to use now and `feed` later. That closes a loop."""
         params = {} if frames == 1 else {"frames": frames}
-        value: Value = self._add_call(None, built_in_op("delay"), {"initial": initial}, params)
+        value: Value = self.add_call(None, built_in_op("delay"), {"initial": initial}, params)
         return value
 
     def output(self, name: str, value: Value) -> None:
@@ -149,9 +194,9 @@ class Graph:
             raise Mismatch("one value", "several", f"pick one of {fields}", about=name)
         if not isinstance(value, Value):
             raise Mismatch("a graph value", show(value), "pass what an op returned", about=name)
-        self.outputs[name] = Output(self._reference(value), _caller())
+        self.outputs[name] = Output(self.reference_to(value), _caller())
 
-    def _copy(self) -> Graph:
+    def copy(self) -> Graph:
         """A graph that can be edited by itself. The parameters' values are shared."""
         twin = _with_own_containers(self)
         twin.document = _with_own_containers(self.document)
@@ -161,11 +206,11 @@ class Graph:
         for node in twin.nodes.values():
             node.origin = _with_own_containers(node.origin)
             if isinstance(node.definition, NestedOp):
-                node.definition = NestedOp(node.definition.nesting, node.definition.graph._copy())
-        twin._rebind_attrs()
+                node.definition = NestedOp(node.definition.nesting, node.definition.graph.copy())
+        twin.rebind_attrs()
         return twin
 
-    def _rebind_attrs(self, renamed: Mapping[str, str] | None = None) -> None:
+    def rebind_attrs(self, renamed: Mapping[str, str] | None = None) -> None:
         """Point the attributes' references at this graph, or at None for what it no longer has."""
 
         def rebound(item: Any) -> Any:
@@ -184,7 +229,7 @@ class Graph:
         for node in self.nodes.values():
             node.attrs = rebound(node.attrs)
 
-    def _require_node(self, name: str) -> Node:
+    def require_node(self, name: str) -> Node:
         if name not in self.nodes:
             raise Error(f"there is no node {show(name)}", suggest(name, self.nodes, "nodes"))
         return self.nodes[name]
@@ -194,16 +239,16 @@ class Graph:
         if name in self.nodes or name in self.inputs:
             raise Error(f"the graph already has a value '{name}'", "choose another name")
 
-    def _add_call(
+    def add_call(
         self,
         name: str | None,
-        op: Op[..., Any],
+        op: Definition,
         inputs: Mapping[int | str, Any],
         params: dict[str, Any],
     ) -> Any:
-        ports = op._ports_by_key
+        ports = op.ports_by_key
         references = {
-            key: self._reference(
+            key: self.reference_to(
                 Image.from_numpy(given)
                 if isinstance(given, np.ndarray) and key in ports and ports[key].kinds == (Image,)
                 else given
@@ -235,14 +280,14 @@ class Graph:
         names = [port.name for port in outputs]
         return Outputs.named(names, [Value(self, f"{name}.{output}") for output in names])
 
-    def _reference(self, given: Any) -> str:
+    def reference_to(self, given: Any) -> str:
         if isinstance(given, tuple) and hasattr(given, "_fields"):
             raise Mismatch("one value", "several", f"pick one of {', '.join(given._fields)}")
         if not isinstance(given, Value):
             params = {"value": snapshot(given.numpy() if isinstance(given, Tensor) else given)}
             if isinstance(given, Tensor) and given.format == "q78":
                 params["dtype"] = "q78"
-            given = self._add_call(None, built_in_op("constant"), {}, params)
+            given = self.add_call(None, built_in_op("constant"), {}, params)
         if given.graph is not self:
             raise Error(f"'{given.name}' belongs to another graph", "use values of one graph")
         return str(given.name)
@@ -250,7 +295,7 @@ class Graph:
     def _control(self, key: str, given: Any) -> str:
         if not isinstance(given, Value):
             raise Mismatch("a graph value", show(given), "pass what an op returned", about=key)
-        return self._reference(given)
+        return self.reference_to(given)
 
     def _fresh_name(self, stem: str) -> str:
         while True:
@@ -258,6 +303,42 @@ class Graph:
             name = stem if self._uses[stem] == 1 else f"{stem}_{self._uses[stem]}"
             if name not in self.nodes and name not in self.inputs:
                 return name
+
+
+class NestedOp(Definition):
+    """A `subgraph` keeps one `each`, `when` or `every` around several nodes.
+
+    The other two are groups: the runtime has a quicker way to do what their nodes do, as one loop
+    or one model, and runs the nodes themselves where that does not apply.
+    """
+
+    def __init__(self, name: Nesting, graph: Graph) -> None:
+        inputs = tuple(Port(key, (given.kind or object,)) for key, given in graph.inputs.items())
+        signature = Signature(inputs, {}, tuple(map(Port, graph.outputs)), "")
+
+        def subgraph(params: object) -> Graph:
+            return graph
+
+        super().__init__(name, subgraph, signature, subgraph=subgraph)
+        self.nesting = name
+        self.graph = graph
+
+
+def is_group(op: Definition | None) -> bool:
+    return isinstance(op, NestedOp) and op.nesting != "subgraph"
+
+
+def all_nodes(graph: Graph) -> Iterator[Node]:
+    """Those of nested graphs too."""
+    for node in graph.nodes.values():
+        yield node
+        if node.graph is not None:
+            yield from all_nodes(node.graph)
+
+
+def node_name(reference: str) -> str:
+    """The node or input that `name` or `name.output` refers to."""
+    return reference.partition(".")[0]
 
 
 def check_name(name: object) -> None:

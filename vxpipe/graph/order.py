@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from vxpipe.graph.delay import loop_ends
-from vxpipe.graph.graph import Node
-from vxpipe.graph.value import node_name
+from vxpipe.graph.graph import Node, node_name
 
 
 def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]]]:
@@ -36,4 +35,4 @@ def running_order(nodes: Mapping[str, Node]) -> tuple[list[Node], list[list[str]
 
 def _needs(node: Node) -> list[str]:
     ends = loop_ends(node)
-    return node._references if ends is None else [ends[1]]
+    return node.references if ends is None else [ends[1]]

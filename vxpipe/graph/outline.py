@@ -6,11 +6,9 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.nesting import all_nodes
+from vxpipe.graph.graph import Graph, Node, all_nodes, node_name
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import Program
-from vxpipe.graph.value import node_name
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def outline(graph: Graph, program: Program, providers: Mapping[str, str]) -> Ite
         yield Entry(
             node.name,
             _role(node),
-            tuple(node._references),
+            tuple(node.references),
             ", ".join(made) if len(made) < 3 else f"{len(made)} values",
             tuple(f"{one.name}: {_role(one)}" for one in inner),
             " and ".join(dict.fromkeys(used)),

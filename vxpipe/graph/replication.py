@@ -13,9 +13,8 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
 from vxpipe.graph.calling import call_now, pack
-from vxpipe.graph.each import AddNode, Each, repeated_node
-from vxpipe.graph.graph import Node
-from vxpipe.graph.op import Op
+from vxpipe.graph.definition import Definition
+from vxpipe.graph.each import AddNode, Each, Repeated, repeated_node
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
 from vxpipe.graph.step import Scope, Span
@@ -45,7 +44,7 @@ def add_replication(
     name: str,
     leader: str,
     inputs: Sequence[str],
-    node: Node,
+    node: Repeated,
     location: Location | None,
     add_node: AddNode,
 ) -> Slots:
@@ -77,14 +76,14 @@ def add_replication(
 
 
 def call_on_items(
-    op: Op[..., Any],
+    op: Definition,
     inputs: Mapping[int | str, Any],
     arguments: Mapping[str, Any],
     each: Mapping[str, Any],
 ) -> Any:
     """Run an op on data. There a list may also be a matrix, where a port takes only tensors."""
     leader = each["of"]
-    ports = op._ports_by_key
+    ports = op.ports_by_key
     repeated = {
         key: value
         for key, value in inputs.items()

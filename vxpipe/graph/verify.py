@@ -16,8 +16,7 @@ from vxpipe.graph.call import Call, Group, Sealed, StatefulCall
 from vxpipe.graph.cascade import add_cascade
 from vxpipe.graph.delay import Delay, add_delay, add_feed, delay_op, loop_ends
 from vxpipe.graph.gate import add_gate
-from vxpipe.graph.graph import Graph, Node, check_on_error
-from vxpipe.graph.nesting import NestedOp, is_group
+from vxpipe.graph.graph import Graph, NestedOp, Node, check_on_error, is_group
 from vxpipe.graph.order import running_order
 from vxpipe.graph.program import UNKNOWN, Draft, Program, Slots
 from vxpipe.graph.replication import REPEATED, add_replication
@@ -214,7 +213,7 @@ class _Verifier(Draft):
             return {}
 
         name = scope.prefix + node.name
-        self.files += [str(value) for key, value in node.given.items() if node._names_file(key)]
+        self.files += [str(value) for key, value in node.given.items() if node.names_file(key)]
         params, errors = self._once((name, op), lambda: validate_params(op, node.given))
         for key, failure in errors.items():
             if key not in node.origin.unreadable:
@@ -321,7 +320,7 @@ class _Verifier(Draft):
         node, name = scope.blame or (node, scope.prefix + node.name)
         origin = f" ({node.origin.params[key]})" if key in node.origin.params else ""
         subject = f"node '{name}'"
-        self.problems.append(Problem(error.message + origin, error.fix, node._locate(key), subject))
+        self.problems.append(Problem(error.message + origin, error.fix, node.locate(key), subject))
 
 
 class _Source(NamedTuple):
@@ -377,7 +376,8 @@ def _resolve(scope: _Scope, reference: str) -> str:
 def _inside(bound: BoundOp) -> Graph:
     """An included graph, or the one that a composite builds when it is given graph values."""
     if bound.op.subgraph is not None:
-        return bound.op.subgraph(bound.params)
+        included: Graph = bound.op.subgraph(bound.params)
+        return included
     graph = Graph()
     inputs = [graph.input(f"input_{position}") for position in range(len(bound.inputs))]
     results = bound.unpack(bound.apply(bound.op.kernel, inputs, bound.params))

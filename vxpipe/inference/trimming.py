@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from vxpipe.inference.cache import cached
 from vxpipe.inference.derived import digests, place_for
-from vxpipe.inference.model import Model, open_model
+from vxpipe.inference.model import Model
+from vxpipe.inference.model_files import open_model
 
 STRIDE_KEY = "vxpipe.stride"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -73,7 +73,7 @@ def demux(container: av.container.InputContainer) -> Iterator[av.Packet[Any]]:
 def _copy(lent: av.Packet[Any]) -> av.Packet[Any]:
     """V4L2's packets point into the driver's memory, which closing the device unmaps."""
     packet: av.Packet[Any] = av.Packet(lent.size)
-    packet.update(lent)  # type: ignore[arg-type]
+    packet.update(cast(Any, lent))  # older stubs do not know that it is a buffer
     for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
         setattr(packet, name, getattr(lent, name))
     return packet

@@ -36,7 +36,7 @@ class Meter:
 
     def __init__(self) -> None:
         # Re-entrant, since a finalizer may end a stream at any point of any thread.
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._running: dict[StreamMeter, None] = {}
         self._resting: dict[str, StreamMeter] = {}
         """Those that have ended, or are fed by calls. The longest unused is first."""
@@ -48,22 +48,39 @@ class Meter:
 
     def begin(self, name: str, link: Link) -> StreamMeter:
         stream = StreamMeter(self, name, link)
-        with self._lock:
+        with self.lock:
             self._running[stream] = None
         return stream
 
     def count_call(self, name: str, spans: Iterable[Sequence[Any]], arrived: float) -> None:
-        with self._lock:
+        with self.lock:
             stream = self._resting.pop(name, None) or StreamMeter(self, name, Link())
             stream.count(spans, arrived)
             self._rest(stream)
 
+    def count_spans(self, spans: Iterable[Sequence[Any]]) -> None:
+        """Each starts with a step's name, its start and its length."""
+        seconds, runs = self._seconds, self._runs
+        with self.lock:
+            for name, _, spent, _ in spans:
+                seconds[name] = seconds.get(name, 0.0) + spent
+                runs[name] = runs.get(name, 0) + 1
+
+    def count_error(self, node: str) -> None:
+        with self.lock:
+            self._errors[node] += 1
+
+    def end(self, stream: StreamMeter) -> None:
+        with self.lock:
+            del self._running[stream]
+            self._rest(stream)
+
     def watch(self, sinks: Iterable[Sink]) -> None:
-        with self._lock:
+        with self.lock:
             self._sinks |= {sink.label: sink for sink in sinks if sink.layout is None}
 
     def stats(self) -> Stats:
-        with self._lock:
+        with self.lock:
             streams = [*self._resting.values(), *self._running]
             total = sum((stream.counts for stream in streams), self._forgotten)
             sinks = {label: sink.deliveries for label, sink in self._sinks.items()}
@@ -106,33 +123,28 @@ class StreamMeter:
         return replace(own, dropped=own.dropped + link.dropped, reconnects=link.reconnects)
 
     def count(self, spans: Iterable[Sequence[Any]], arrived: float) -> None:
-        """Each span starts with a step's name, its start and its length."""
-        seconds, runs = self._whole._seconds, self._whole._runs
-        with self._whole._lock:
+        with self._whole.lock:
             self._counts.frames += 1
             self._last = perf_counter()
             self._recent.append((self._last, self._last - arrived))
-            for name, _, spent, _ in spans:
-                seconds[name] = seconds.get(name, 0.0) + spent
-                runs[name] = runs.get(name, 0) + 1
+            self._whole.count_spans(spans)
 
     def count_dropped(self) -> None:
-        with self._whole._lock:
+        with self._whole.lock:
             self._counts.dropped += 1
 
     def count_abandoned(self) -> None:
-        with self._whole._lock:
+        with self._whole.lock:
             self._counts.abandoned += 1
 
     def count_skipped(self, node: str) -> None:
-        with self._whole._lock:
+        with self._whole.lock:
             self._counts.skipped += 1
-            self._whole._errors[node] += 1
+            self._whole.count_error(node)
 
     def end(self) -> Counts:
-        with self._whole._lock:
-            del self._whole._running[self]
-            self._whole._rest(self)
+        with self._whole.lock:
+            self._whole.end(self)
             return self.counts
 
     def stats(self, is_running: bool) -> StreamStats:

@@ -13,7 +13,8 @@ from annotated_types import Ge, Le
 from vxpipe.errors import Mismatch, show
 from vxpipe.graph.parameters import Parsed
 from vxpipe.inference.labels import BUILT_IN, GivenLabels, read_labels
-from vxpipe.inference.model import MODEL_FORMS, Model, is_model_path, open_model
+from vxpipe.inference.model import MODEL_FORMS, Model, is_model_path
+from vxpipe.inference.model_files import open_model
 from vxpipe.inference.runner import Runner
 
 MAX_SIDE = 16384

@@ -15,14 +15,14 @@ _CONTROLS = ("each", "every", "on_error")
 
 def with_changes(graph: Graph, changes: Mapping[str, Any]) -> Graph:
     """Keys are the file's params, or `node.parameter`."""
-    changed, changes = graph._copy(), {str(key): snapshot(value) for key, value in changes.items()}
+    changed, changes = graph.copy(), {str(key): snapshot(value) for key, value in changes.items()}
     if params := {key: value for key, value in changes.items() if "." not in key}:
         _change_params(changed, params)
     for key, value in changes.items():
         name, dot, parameter = key.partition(".")
         if not dot:
             continue
-        node = changed._require_node(name)
+        node = changed.require_node(name)
         if parameter in ("every", "on_error"):
             setattr(node, parameter, value)
         else:
@@ -79,9 +79,13 @@ def differences(
 
 
 def _wiring(node: Node) -> tuple[object, ...]:
-    return node.op, node._references, node.provider
+    return node.op, node.references, node.provider
 
 
 def _surroundings(graph: Graph) -> str:
     written = graph.document
-    return comparable((written.sources, written.sinks, written.settings, graph.outputs))
+    endpoints = [
+        {name: list(map(vars, listed)) for name, listed in side.items()}
+        for side in (written.sources, written.sinks)
+    ]
+    return comparable((endpoints, written.settings, graph.outputs))

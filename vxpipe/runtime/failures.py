@@ -39,7 +39,7 @@ class SkipLog:
 def failure(error: Exception, step: Step, stamp: Stamp) -> NodeError:
     subject = f"{step.subject} failed on frame {stamp.frame} of {stamp.source}"
     made = NodeError(str(Problem(_explain(error), "", step.location, subject)), _fix(error))
-    made._node, made._on_error = step.name, step.policy
+    made.node, made.on_error = step.name, step.policy
     return made
 
 

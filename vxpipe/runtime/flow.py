@@ -213,4 +213,4 @@ class _EndWork:
 def _skip(plan: Plan, error: NodeError) -> Skip:
     if not plan.skips(error):
         raise error
-    return Skip(error._node, error.message)
+    return Skip(error.node, error.message)

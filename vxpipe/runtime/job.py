@@ -53,14 +53,14 @@ class Job:
 
 def with_sinks(graph: Graph, sinks: Mapping[str, Sequence[str]]) -> Graph:
     """`graph` with other outputs. Each name is one of its outputs, or else any of its values."""
-    changed = graph._copy()
+    changed = graph.copy()
     changed.outputs = {name: changed.outputs.get(name) or Output(name) for name in sinks}
     changed.document.sinks = {name: list(map(Endpoint, uris)) for name, uris in sinks.items()}
     return changed
 
 
 def without_sources(graph: Graph) -> Graph:
-    bare = graph._copy()
+    bare = graph.copy()
     bare.document.sources = {}
     return bare
 

@@ -51,22 +51,22 @@ class Pipeline:
         workers = settings.get("workers") if workers is None else workers
         workers = check_count("workers", workers, MAX_WORKERS)
         provider = provider or settings.get("provider") or "auto"
-        planner = Planner(graph._copy(), compiler, provider, like)
-        self._engine = Engine(planner, workers)
+        planner = Planner(graph.copy(), compiler, provider, like)
+        self.engine = Engine(planner, workers)
         self._providers = planner.sessions.providers(
-            self._program.steps_for(self._program.outputs.values())
+            self.program.steps_for(self.program.outputs.values())
         )
-        self._kinds = {name: declared.kind or Image for name, declared in graph.inputs.items()}
+        self.input_kinds = {name: declared.kind or Image for name, declared in graph.inputs.items()}
 
     @property
     def graph(self) -> Graph:
         """A copy of the graph, for `vx.to_yaml` or to build on."""
-        return self._graph._copy()
+        return self._graph.copy()
 
     @property
     def types(self) -> dict[str, ValueType]:
         """What verify knows of each input's and node's value."""
-        return {name: self._program.types[slot] for name, slot in self._program.values.items()}
+        return {name: self.program.types[slot] for name, slot in self.program.values.items()}
 
     @property
     def providers(self) -> tuple[str, ...]:
@@ -86,18 +86,18 @@ class Pipeline:
         """
         given: dict[int | str, Any] = dict([*enumerate(inputs), *named.items()])
         try:
-            pairs = assign_ports([Port(name) for name in self._kinds], given)
+            pairs = assign_ports([Port(name) for name in self.input_kinds], given)
         except Error as error:
             message = error.message.removeprefix("in: ")
             raise InputError(
-                message, f"call it with {', '.join(self._kinds) or 'nothing'}"
+                message, f"call it with {', '.join(self.input_kinds) or 'nothing'}"
             ) from None
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise Mismatch("seconds", show(time), about="time")
-        values = {port.name: read_value(data, self._kinds[port.name]) for port, data in pairs}
+        values = {port.name: read_value(data, self.input_kinds[port.name]) for port, data in pairs}
         source = _default_name([data for _, data in pairs]) if stream is None else stream
         seconds = None if time is None else float(time)
-        return _result(self._engine.call(values, stream, source, seconds))
+        return _result(self.engine.call(values, stream, source, seconds))
 
     def set(self, changes: Mapping[str, Any] | None = None, /, **params: Any) -> None:
         """Change parameters from the next frame that starts on, in running streams too.
@@ -108,7 +108,7 @@ class Pipeline:
         Args:
             changes: By the name of one of the file's params, or by `node.parameter`.
         """
-        self._engine.planner.change({**(changes or {}), **params})
+        self.engine.planner.change({**(changes or {}), **params})
 
     def on(self, node: str, callback: Callable[[Result], object]) -> None:
         """Call `callback` whenever a node has run, with its outputs by name, read-only.
@@ -116,18 +116,18 @@ class Pipeline:
         It may raise `vx.Abandon` to give up the frame. In a stream it is called on the workers'
         threads, for frames in any order.
         """
-        self._graph._require_node(node)
+        self._graph.require_node(node)
         if not callable(callback):
             raise Mismatch("a function", show(callback), about="callback")
-        self._engine.planner.watch(node, callback)
+        self.engine.planner.watch(node, callback)
 
     def stats(self) -> Stats:
         """Frames, drops, rates and times so far. Any thread may ask, at any time."""
-        return self._engine.meter.stats()
+        return self.engine.meter.stats()
 
     def reset(self, stream: str | None = None) -> list[Result]:
         """End a stream that was fed by calls, and return what its nodes emit at that end."""
-        return list(map(_result, self._engine.end(stream)))
+        return list(map(_result, self.engine.end(stream)))
 
     def stream(self, source: Any = None, *, max_frames: int | None = None) -> Generator[Result]:
         """Yield results in order, with several frames in flight. Sinks are not written.
@@ -168,17 +168,17 @@ class Pipeline:
             outputs: Sinks by output or node name, in place of the file's. Only what they need runs.
             max_frames: Stop after this many, over all streams.
         """
-        known = self._engine.planner.compilation
+        known = self.engine.planner.compilation
         graph = known.graph
         if outputs is not None:
             graph = with_sinks(graph, {name: _uris(sinks) for name, sinks in outputs.items()})
-        sources = given_sources(source, self._kinds)
+        sources = given_sources(source, self.input_kinds)
         limit = check_count("max_frames", max_frames)
-        return self._engine.run(plan_job(graph, sources, max_frames=limit, like=known.program))
+        return self.engine.run(plan_job(graph, sources, max_frames=limit, like=known.program))
 
     def close(self) -> None:
         """Stop whatever is running, close stateful nodes, and free the models."""
-        self._engine.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self
@@ -189,9 +189,9 @@ class Pipeline:
     def _stream(
         self, source: Any, max_frames: int | None, stopping: threading.Event
     ) -> Generator[Result]:
-        streams = open_streams(self._graph, given_sources(source, self._kinds))
+        streams = open_streams(self._graph, given_sources(source, self.input_kinds))
         limit = check_count("max_frames", max_frames)
-        flow = self._engine.flow(self._program.outputs, streams, limit, stopping)
+        flow = self.engine.flow(self.program.outputs, streams, limit, stopping)
 
         def results() -> Generator[Result]:
             with closing(flow):
@@ -200,17 +200,17 @@ class Pipeline:
                         yield _result(event)
                     elif event.error is not None:
                         report_failure(event.error, len(streams) == 1)
-            self._engine.refuse_if_closed()
+            self.engine.refuse_if_closed()
 
         return results()
 
     @property
     def _graph(self) -> Graph:
-        return self._engine.planner.compilation.graph
+        return self.engine.planner.compilation.graph
 
     @property
-    def _program(self) -> Program:
-        return self._engine.planner.compilation.program
+    def program(self) -> Program:
+        return self.engine.planner.compilation.program
 
 
 def check_count(name: str, count: Any, most: float = math.inf) -> int | None:

@@ -76,7 +76,7 @@ class Plan:
         self._buffers = Buffers()
 
     def skips(self, error: NodeError) -> bool:
-        return (error._on_error or self._on_error) == "skip"
+        return (error.on_error or self._on_error) == "skip"
 
     def run(
         self,

@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 
 from vxpipe.errors import Error
 from vxpipe.graph.bound import comparable
-from vxpipe.graph.graph import Graph
+from vxpipe.graph.graph import Graph, node_name
 from vxpipe.graph.program import Program
-from vxpipe.graph.value import node_name
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.provider import parse_provider
 from vxpipe.runtime.changes import with_changes

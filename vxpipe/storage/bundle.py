@@ -12,8 +12,7 @@ from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error, GraphError, Location, Problem, shorten, show
 from vxpipe.forks import remove_with
 from vxpipe.graph.bound import comparable
-from vxpipe.graph.graph import Graph
-from vxpipe.graph.nesting import all_nodes
+from vxpipe.graph.graph import Graph, all_nodes
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verified
 from vxpipe.inference.provider import Provider, parse_provider

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from vxpipe.graph.nesting import Nesting
+from vxpipe.graph.graph import Nesting
 
 FORMAT = "vxpipe.graph"
 VERSION = 1

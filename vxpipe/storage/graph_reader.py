@@ -16,10 +16,10 @@ from vxpipe.config.settings import read_setting
 from vxpipe.config.values import interpret
 from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show
+from vxpipe.graph.definition import Definition
 from vxpipe.graph.document import Endpoint
-from vxpipe.graph.graph import Graph, Input, Node, Output
-from vxpipe.graph.nesting import NestedOp
-from vxpipe.graph.op import OPS, PARTS, Op
+from vxpipe.graph.graph import Graph, Input, NestedOp, Node, Output
+from vxpipe.graph.op import OPS, PARTS
 from vxpipe.storage import documents
 from vxpipe.storage.values import decode
 
@@ -111,7 +111,7 @@ class JsonReader:
         node.every = node.given.pop("every")
         return node
 
-    def _op(self, written: documents.NodeDocument) -> Op[..., Any]:
+    def _op(self, written: documents.NodeDocument) -> Definition:
         if written.nesting is not None and written.graph is not None:
             return NestedOp(written.nesting, self._graph(written.graph))
         if written.part is None:

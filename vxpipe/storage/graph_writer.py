@@ -15,10 +15,8 @@ from vxpipe.data.kinds import written_kind
 from vxpipe.errors import Error, GraphError
 from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.document import Endpoint
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.nesting import NestedOp
+from vxpipe.graph.graph import Graph, NestedOp, Node, node_name
 from vxpipe.graph.op import OPS
-from vxpipe.graph.value import node_name
 from vxpipe.inference.model import Model
 from vxpipe.storage import documents
 from vxpipe.storage.values import encode
@@ -87,7 +85,7 @@ class _Writer:
             what["graph"].runtime = {}
             inputs = dict(enumerate(value for _, value in assign_ports(op.inputs, inputs)))
         for key, value in given.items():
-            if node._names_file(key) and not getattr(value, "written", None):
+            if node.names_file(key) and not getattr(value, "written", None):
                 given[key] = Path(os.path.expanduser(value))
         control = {"each": node.each, "every": node.every, "provider": node.provider}
         for key, written in node.origin.unresolved.items():

@@ -18,8 +18,7 @@ from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
-from vxpipe.graph.graph import Graph, Node
-from vxpipe.graph.value import Value
+from vxpipe.graph.graph import Graph, Node, Value
 from vxpipe.inference.model import Model
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.places import Place
@@ -88,7 +87,7 @@ def decode(written: Any, graph: Graph, find_file: Callable[[str], Path]) -> Any:
         case [("$path", str(path))]:
             return find_file(path)
         case [("$node", str(name))]:
-            return graph._require_node(name)
+            return graph.require_node(name)
         case [("$value", str(name))]:
             return Value(graph, name)
         case [("$array", array)]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from vxpipe.errors import Error, GraphError
 from vxpipe.inference.cores import usable_cores
-from vxpipe.inference.model import open_model
+from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import PROVIDER_IDS, Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider, try_provider
 from vxpipe.runtime.engine import default_workers

@@ -15,8 +15,7 @@ import numpy as np
 from vxpipe.api import compile, open_graph
 from vxpipe.config.writer import one_line
 from vxpipe.errors import InputError
-from vxpipe.graph.graph import Graph
-from vxpipe.graph.value import node_name
+from vxpipe.graph.graph import Graph, node_name
 from vxpipe.graph.verify import verified
 from vxpipe.inference.model import Model
 from vxpipe.runtime.job import with_sinks
@@ -126,7 +125,7 @@ class Bench:
 
         with compile(self._graph(plain)) as pipe:
             results = pipe.stream(self._clip, max_frames=self._frames)
-            for (model, *_), session in pipe._engine.planner.sessions.open.items():
+            for (model, *_), session in pipe.engine.planner.sessions.open.items():
                 session.run = recording(model.path, session.run)  # type: ignore[method-assign]
             for _ in results:
                 pass

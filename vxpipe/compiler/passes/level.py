@@ -13,7 +13,7 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ValueType
 from vxpipe.graph.call import Call, Group
 from vxpipe.graph.each import Each
-from vxpipe.graph.nesting import Nesting
+from vxpipe.graph.graph import Nesting
 from vxpipe.graph.program import Program
 from vxpipe.graph.step import Step, read_from_outside
 

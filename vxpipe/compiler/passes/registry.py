@@ -76,7 +76,7 @@ def apply_passes(graph: Graph, names: Iterable[str], *, provider: Any = None) ->
         raise Mismatch("a vx.Graph", show(graph), "for a pipeline, pass its .graph")
     passes = [(name, PASSES.get(name)) for name in ([names] if isinstance(names, str) else names)]
     verified(graph)
-    graph = graph._copy()
+    graph = graph.copy()
     if provider is not None:
         read_setting(graph, "provider", provider, None)
     for name, function in passes:
@@ -95,7 +95,7 @@ def _applied(graph: Graph, name: str, function: Pass) -> Graph:
         raise Error(f"pass '{name}' failed: {cause}", getattr(error, "fix", "")) from error
     if not isinstance(made, Graph | None):
         raise Mismatch(f"pass '{name}' to return a graph or None", show(made))
-    graph = (made or graph)._copy()
+    graph = (made or graph).copy()
     for key, node in graph.nodes.items():  # a pass may have changed either of the two
         if node.definition is not None and node.definition.name != node.op:
             is_renamed = node.definition is before.get(key)

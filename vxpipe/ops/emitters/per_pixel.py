@@ -11,8 +11,9 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.formats import FORMATS
 from vxpipe.ops.emitters.operands import Picture, saturated, whole
-from vxpipe.ops.emitters.recipe import NotLowerable, Recipe
+from vxpipe.ops.emitters.recipe import NotLowerable
 from vxpipe.ops.emitters.site import Site, emits
+from vxpipe.ops.emitters.symbols import Writer
 from vxpipe.ops.pointwise.formulas import Pixel
 from vxpipe.ops.pointwise.terms import Term, levels
 from vxpipe.ops.vision import colors, control, edges
@@ -32,7 +33,7 @@ _OPERATIONS: dict[str, Any] = {
 class _Floats:
     """A `Target` that has only float32. It multiplies and never divides, which GPUs do loosely."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Writer) -> None:
         self._recipe = recipe
 
     def constant(self, number: int) -> Any:

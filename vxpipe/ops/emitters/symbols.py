@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
-
-if TYPE_CHECKING:
-    from vxpipe.ops.emitters.recipe import Recipe
+from numpy.typing import ArrayLike, DTypeLike
 
 _END = 2**62
 _MAX_RANK = 8
@@ -41,10 +38,25 @@ _TESTS = {
 }
 
 
+class Writer(Protocol):
+    """What a symbol needs of its recipe."""
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike | None = None) -> Symbol: ...
+
+    def add(
+        self,
+        operator: str,
+        inputs: Sequence[Any],
+        dtypes: Sequence[DTypeLike],
+        label: str = "",
+        **attributes: Any,
+    ) -> list[Symbol]: ...
+
+
 class Symbol(NDArrayOperatorsMixin):
     """Plain numbers and arrays take its dtype, if that is a float. Its shape is not known."""
 
-    def __init__(self, recipe: Recipe, name: str, dtype: np.dtype[Any]) -> None:
+    def __init__(self, recipe: Writer, name: str, dtype: np.dtype[Any]) -> None:
         self.recipe = recipe
         self.name = name
         self.dtype = dtype
