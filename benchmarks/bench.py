@@ -29,7 +29,7 @@ from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.model import image_axes
 from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import PROVIDER_IDS
-from vxpipe.ops.tasks.families.choosing import find_family
+from vxpipe.ops.tasks.families.recognition import find_family
 
 ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = ("lines", "video", "streams", "length", "parts")

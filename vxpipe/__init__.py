@@ -36,8 +36,8 @@ from vxpipe.graph.op import Op, call, get_op, list_ops, op
 
 # Imported on first use: a bundle runs without the compiler, and a lone op without the runtime.
 if _typing.TYPE_CHECKING:
-    from vxpipe.compiler.passes.registry import apply_passes, graph_pass, list_passes
-    from vxpipe.compiler.rewrites.registry import rewrite
+    from vxpipe.compiler.passes.pass_manager import apply_passes, graph_pass, list_passes
+    from vxpipe.compiler.rewrites.catalogue import rewrite
     from vxpipe.data.paint.painter import Painter
     from vxpipe.fleet.batches import batch_mapper
     from vxpipe.media.live.feed import Feed
@@ -50,8 +50,8 @@ if _typing.TYPE_CHECKING:
     from vxpipe.runtime.result import Report, Result
 else:
     _LAZY = {
-        "compiler.passes.registry": ("apply_passes", "graph_pass", "list_passes"),
-        "compiler.rewrites.registry": ("rewrite",),
+        "compiler.passes.pass_manager": ("apply_passes", "graph_pass", "list_passes"),
+        "compiler.rewrites.catalogue": ("rewrite",),
         "data.paint.painter": ("Painter",),
         "fleet.batches": ("batch_mapper",),
         "media.live.feed": ("Feed",),

@@ -76,7 +76,7 @@ def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> st
     Args:
         folder: Where the file will be saved. Without it, paths are written absolute.
     """
-    from vxpipe.config.writer import write_graph
+    from vxpipe.config.yaml_writer import write_graph
 
     _require_graph(graph, "for a pipeline, pass its .graph")
     return write_graph(graph, None if folder is None else Path(os.path.abspath(folder)))
@@ -104,7 +104,7 @@ def open_graph(given: str | os.PathLike[str], params: Mapping[str, Any] | None) 
     path = Path(os.path.abspath(os.path.expanduser(given)))
     graph = _stored_graph(path)
     if graph is None:
-        from vxpipe.config.reader import read_graph
+        from vxpipe.config.yaml_reader import read_graph
 
         graph = read_graph(path, params)
     elif params:
@@ -112,7 +112,7 @@ def open_graph(given: str | os.PathLike[str], params: Mapping[str, Any] | None) 
         fix = "give it to `vxpipe build`, or use ${env.NAME} for what varies"
         raise GraphError([Problem(message, fix, Location(shorten(path)))])
     if graph.document.settings.get("passes"):
-        from vxpipe.compiler.optimising import with_own_passes
+        from vxpipe.compiler.optimiser import with_own_passes
 
         graph = with_own_passes(graph)
     return graph
@@ -148,7 +148,7 @@ def _stored_graph(path: Path) -> Graph | None:
 
 
 def _optimiser(graph: Graph, program: Program) -> Specialiser:
-    from vxpipe.compiler.optimising import Optimiser
+    from vxpipe.compiler.optimiser import Optimiser
 
     return Optimiser(graph, program)
 

@@ -103,7 +103,7 @@ def _codecs() -> Iterator[Finding]:
 def _devices() -> Iterator[Finding]:
     from av.codec.hwaccel import hwdevices_available
 
-    from vxpipe.media.decoding import check_hardware
+    from vxpipe.media.decoder import check_hardware
     from vxpipe.media.live.cameras import find_cameras
 
     working = []

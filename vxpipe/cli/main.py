@@ -14,7 +14,8 @@ import typer
 import vxpipe
 from vxpipe.api import open_pipeline, with_settings
 from vxpipe.cli import reference, terminal
-from vxpipe.cli.arguments import (
+from vxpipe.cli.flags import File, Inputs, NoOptimize, Outputs, Plugins, ProviderName, Settings
+from vxpipe.cli.overrides import (
     output_file,
     read_deployment,
     read_file,
@@ -22,7 +23,6 @@ from vxpipe.cli.arguments import (
     read_params,
     read_sources,
 )
-from vxpipe.cli.flags import File, Inputs, NoOptimize, Outputs, Plugins, ProviderName, Settings
 from vxpipe.cli.run import run
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.config.plugins import import_plugin
@@ -88,8 +88,8 @@ def explain(
     no_optimize: NoOptimize = False,
 ) -> None:
     """Show what the passes make of a pipeline, and where each part runs."""
-    from vxpipe.cli.explaining import explain_job
-    from vxpipe.graph.drawing import draw_svg
+    from vxpipe.cli.explain import explain_job
+    from vxpipe.graph.diagram import draw_svg
 
     with exiting_on_error(ExitStatus.BAD_USE):
         graph, job = read_job(file, inputs, None, settings)
@@ -114,7 +114,7 @@ def export(
     settings: Settings = None,
 ) -> None:
     """Write a stateless pipeline as one ONNX file, for plain ONNX Runtime."""
-    from vxpipe.compiler.exporting import export_model
+    from vxpipe.compiler.export import export_model
 
     with exiting_on_error(ExitStatus.BAD_USE):
         graph = read_file(file, settings)
@@ -141,7 +141,7 @@ def build(
     provider: ProviderName = None,
 ) -> None:
     """Write a pipeline with its models and labels as one bundle, which runs offline."""
-    from vxpipe.compiler.building import build_bundle
+    from vxpipe.compiler.bundler import build_bundle
 
     with exiting_on_error(ExitStatus.BAD_USE):
         graph = with_settings(read_file(file, settings), provider=provider)
@@ -170,7 +170,7 @@ def tune(
     max_frames: Annotated[int, typer.Option(min=1, metavar="N", help="For each trial.")] = 150,
 ) -> None:
     """Find the fastest settings that keep a pipeline's answers, and write them as a config."""
-    from vxpipe.cli.tuning import tune_file
+    from vxpipe.cli.tune import tune_file
 
     with exiting_on_error(ExitStatus.BAD_USE):
         graph = read_deployment(file, inputs, None, settings)

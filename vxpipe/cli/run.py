@@ -10,15 +10,15 @@ from typing import Annotated
 import typer
 
 from vxpipe.api import open_pipeline, with_settings
-from vxpipe.cli.arguments import (
+from vxpipe.cli.flags import File, Inputs, NoOptimize, Outputs, ProviderName, Settings
+from vxpipe.cli.overrides import (
     output_file,
     read_deployment,
 )
-from vxpipe.cli.flags import File, Inputs, NoOptimize, Outputs, ProviderName, Settings
-from vxpipe.cli.running import run_fleet, run_job
+from vxpipe.cli.progress import run_fleet, run_job
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
 from vxpipe.errors import Error, InputError
-from vxpipe.monitoring.access import DEFAULT_ADDRESS
+from vxpipe.monitoring.authorisation import DEFAULT_ADDRESS
 from vxpipe.runtime.job import plan_job
 from vxpipe.runtime.pipeline import MAX_WORKERS
 
@@ -86,12 +86,12 @@ def run(
         earlier: Sequence[InputError] = ()
         ledger = None
         if resume:
-            from vxpipe.fleet.resuming import what_remains
+            from vxpipe.fleet.resume import what_remains
 
             job, ledger, earlier = what_remains(job)
     if ray is not None:
         from vxpipe.fleet.cluster import Demand, Fleet, check_fits_a_cluster
-        from vxpipe.fleet.connection import connected
+        from vxpipe.fleet.ray_client import connected
 
         with exiting_on_error(ExitStatus.BAD_USE), ExitStack() as stack:
             check_fits_a_cluster(job)

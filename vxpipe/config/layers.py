@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.document import PLAIN_SPACES, Block, Items, read_document
 from vxpipe.config.scalars import as_text
 from vxpipe.config.settings import RUNTIME_KEYS
+from vxpipe.config.yaml_tree import PLAIN_SPACES, Block, Items, read_document
 from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show, suggest
 
 VERSION = 1

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from vxpipe.config.coercion import interpret
 from vxpipe.config.scalars import as_numbers, as_text, plain, reads_environment
-from vxpipe.config.values import interpret
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.graph import Graph, check_on_error
 from vxpipe.inference.provider import TUNING, parse_provider
-from vxpipe.monitoring.access import parse_address
+from vxpipe.monitoring.authorisation import parse_address
 from vxpipe.runtime.pipeline import MAX_WORKERS, check_count
 
 RUNTIME_KEYS = (

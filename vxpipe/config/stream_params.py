@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from vxpipe.config.coercion import interpret
 from vxpipe.config.scalars import as_numbers, plain
-from vxpipe.config.values import interpret
 from vxpipe.errors import Error, GraphError, show
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.document import Block, Items
 from vxpipe.config.environment import escape, variable
 from vxpipe.config.scalars import Text, as_text
+from vxpipe.config.yaml_tree import Block, Items
 from vxpipe.errors import Error, Mismatch, show, suggest
 from vxpipe.limits import VALUES
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.formats import ColorRange, ColorSpace, PixelFormat, yuv_components
+from vxpipe.data.pixel_formats import ColorRange, ColorSpace, PixelFormat, yuv_components
 from vxpipe.errors import Mismatch
 
 Tags: TypeAlias = tuple[ColorSpace, ColorRange]

@@ -10,9 +10,9 @@ import numpy as np
 
 from vxpipe.data.access import Access, Mappable, MappedView
 from vxpipe.data.arrays import Array, for_kernels, from_dlpack
-from vxpipe.data.formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.kinds import kind
+from vxpipe.data.pixel_formats import FORMATS, ColorRange, ColorSpace, format_of, pixel_format
 from vxpipe.errors import Error, MapError, Mismatch, show
 
 Rectangle: TypeAlias = tuple[int, int, int, int]

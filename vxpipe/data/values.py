@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
 from vxpipe.data.kinds import kind_of
+from vxpipe.data.pixel_formats import FORMATS
 
 
 def shared(value: Any) -> Any:

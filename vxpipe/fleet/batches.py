@@ -14,7 +14,7 @@ from vxpipe.data.json_form import to_json
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import as_array
 from vxpipe.errors import InputError, Mismatch, show, suggest
-from vxpipe.fleet.shipping import Shipment
+from vxpipe.fleet.parcel import Shipment
 from vxpipe.runtime.pipeline import Pipeline
 
 _USUAL_COLUMNS = ("image", "bytes")

@@ -12,10 +12,10 @@ from time import perf_counter
 from typing import Any
 
 from vxpipe.errors import Error, InputError, shorten
+from vxpipe.fleet.parcel import Shipment
+from vxpipe.fleet.partition import require_own_files
 from vxpipe.fleet.reports import NOTHING, combined, failure_report
-from vxpipe.fleet.resuming import Ledger
-from vxpipe.fleet.shipping import Shipment
-from vxpipe.fleet.splitting import require_own_files
+from vxpipe.fleet.resume import Ledger
 from vxpipe.fleet.worker import Worker
 from vxpipe.graph.document import Endpoint
 from vxpipe.inference.provider import parse_provider

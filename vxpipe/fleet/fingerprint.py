@@ -14,7 +14,7 @@ from vxpipe.config.plugins import plugins_of
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import file_digest
-from vxpipe.inference.derived import digests
+from vxpipe.inference.derivatives import digests
 from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
 from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import parse_provider

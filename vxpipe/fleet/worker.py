@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from vxpipe.errors import Error, InputError, NodeError, OutputError
+from vxpipe.fleet.parcel import Shipment
 from vxpipe.fleet.reports import failure_report
-from vxpipe.fleet.resuming import Ledger, recording
-from vxpipe.fleet.shipping import Shipment
+from vxpipe.fleet.resume import Ledger, recording
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph
 from vxpipe.runtime.job import Job, plan_job

@@ -12,7 +12,7 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.boxes import grown, has_area
-from vxpipe.data.cropping import cut_format, cut_source_boxes, visible_parts
+from vxpipe.data.crops import cut_format, cut_source_boxes, visible_parts
 from vxpipe.data.detections import Detections
 from vxpipe.data.image import Image
 from vxpipe.data.predictions import class_ids_of
@@ -21,9 +21,9 @@ from vxpipe.data.types import ImageType, ValueType, require_tracks, type_of
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.bound import as_value, comparable
-from vxpipe.graph.calling import call_now
 from vxpipe.graph.definition import Definition
 from vxpipe.graph.each import MISSING, AddNode, Each, Repeated, repeated_node
+from vxpipe.graph.eager import call_now
 from vxpipe.graph.parameters import ClassList, Parameter
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port

@@ -18,9 +18,9 @@ from vxpipe.data.tensor import Tensor
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
 from vxpipe.graph.arguments import ports_of, validate_params
-from vxpipe.graph.calling import pack
 from vxpipe.graph.definition import Definition, Placeholder
 from vxpipe.graph.document import Document, Origin
+from vxpipe.graph.eager import pack
 from vxpipe.graph.op import OPS, built_in_op, each_options
 from vxpipe.graph.outputs import Outputs
 from vxpipe.graph.parameters import NO_DEFAULT

@@ -13,8 +13,8 @@ from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph import cascade, replication
-from vxpipe.graph.calling import call_now
 from vxpipe.graph.definition import Definition, Placeholder
+from vxpipe.graph.eager import call_now
 from vxpipe.graph.signature import read_signature
 from vxpipe.registry import Registry
 

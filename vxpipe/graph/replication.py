@@ -12,9 +12,9 @@ from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, PyramidType, ValueType
 from vxpipe.errors import Location, Mismatch
-from vxpipe.graph.calling import call_now, pack
 from vxpipe.graph.definition import Definition
 from vxpipe.graph.each import AddNode, Each, Repeated, repeated_node
+from vxpipe.graph.eager import call_now, pack
 from vxpipe.graph.program import Draft, Slots
 from vxpipe.graph.signature import Port
 from vxpipe.graph.step import Scope, Span

@@ -12,15 +12,15 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.types import TensorType, ValueType
 from vxpipe.errors import Mismatch
-from vxpipe.graph.calling import call_provider
+from vxpipe.graph.eager import call_provider
 from vxpipe.inference.batching import in_batches, padded_to_a_bucket
 from vxpipe.inference.cores import usable_cores
 from vxpipe.inference.device_memory import DeviceArray
 from vxpipe.inference.model import Model, ModelPort, picture_axes
-from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.inference.session import Session
+from vxpipe.inference.session_options import KnownShapes
 
 Calls: TypeAlias = Sequence[Sequence[Array]]
 

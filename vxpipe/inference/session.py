@@ -16,8 +16,8 @@ from vxpipe.errors import ModelError
 from vxpipe.inference.capture import Recordings
 from vxpipe.inference.device_memory import Device, DeviceArray, Traffic
 from vxpipe.inference.onnx_runtime import plain_message, runtime
-from vxpipe.inference.opening import KnownShapes, open_session
 from vxpipe.inference.provider import PROVIDER_IDS, Provider
+from vxpipe.inference.session_options import KnownShapes, open_session
 
 Feed: TypeAlias = Array | DeviceArray
 

@@ -12,8 +12,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vxpipe.data.arrays import Array, read_only
-from vxpipe.data.formats import FORMATS, FULL_LEVELS, ColorRange, ColorSpace
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS, FULL_LEVELS, ColorRange, ColorSpace
 
 SHARED_FORMATS = {
     "yuv420p": "iyuv",

@@ -11,7 +11,7 @@ from typing import Any
 import av
 
 from vxpipe.errors import InputError
-from vxpipe.media.decoding import frame_rate
+from vxpipe.media.decoder import frame_rate
 from vxpipe.media.frame import DamagedInput
 from vxpipe.media.survey import TRANSPORT_SIZES, Survey, gif_is_whole, jpeg_is_whole
 

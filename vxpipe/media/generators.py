@@ -15,8 +15,8 @@ from typing import Any
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, InputError, Mismatch, show
 from vxpipe.media.declaration import SOURCES, Interruption, SourceDeclaration
-from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import DEFAULT_RATE, Arrival, Frame, Link
+from vxpipe.media.inputs import read_value
 from vxpipe.media.live.timeline import Timeline
 from vxpipe.media.outage import Outage
 from vxpipe.media.source import Source

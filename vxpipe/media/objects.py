@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vxpipe.errors import Error, InputError
-from vxpipe.media.feeding import is_media
 from vxpipe.media.frame import Frame, Link
 from vxpipe.media.generators import Reader
+from vxpipe.media.inputs import is_media
 from vxpipe.media.source import Source
 from vxpipe.media.urls import scheme_of
 from vxpipe.secrets import STORES, redact

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from annotated_types import Ge, Gt, Le
 
-from vxpipe.data.formats import ColorRange, ColorSpace
-from vxpipe.media.feeding import STILL_SUFFIXES, VIDEO_SUFFIXES
-from vxpipe.media.files import RemoteFile
+from vxpipe.data.pixel_formats import ColorRange, ColorSpace
+from vxpipe.media.file_sources import RemoteFile
 from vxpipe.media.frame import Frame
+from vxpipe.media.inputs import STILL_SUFFIXES, VIDEO_SUFFIXES
 from vxpipe.media.source import Rate, Source, source
 from vxpipe.media.urls import split_url
 
@@ -43,7 +43,7 @@ class _Camera(_Raw, _Timed):
 
 def _check_decoder(uri: str, options: Mapping[str, Any]) -> None:
     if "hwaccel" in options:
-        from vxpipe.media.decoding import check_hardware
+        from vxpipe.media.decoder import check_hardware
 
         check_hardware(options["hwaccel"])
 
@@ -88,6 +88,6 @@ def camera(uri: str, **options: Unpack[_Camera]) -> Source:
 
 @source(names=["stdin", "stdin:", "-"], check=_check_decoder)
 def stdin(uri: str, **options: Unpack[_Raw]) -> Source:
-    from vxpipe.media.live.piped import stdin_source
+    from vxpipe.media.live.stdin import stdin_source
 
     return stdin_source(uri.partition(":")[2], dict(options))

@@ -13,9 +13,9 @@ from vxpipe.data.types import kind_name
 from vxpipe.errors import Error, InputError, Mismatch, show, suggest
 from vxpipe.graph.document import Endpoint
 from vxpipe.media.declaration import SOURCES
-from vxpipe.media.feeding import is_media, is_one_value
-from vxpipe.media.files import FileSource, IterableSource
+from vxpipe.media.file_sources import FileSource, IterableSource
 from vxpipe.media.generators import Reader, YieldedSource
+from vxpipe.media.inputs import is_media, is_one_value
 from vxpipe.media.live.feed import Feed
 from vxpipe.media.objects import StoredSource, find_objects, is_stored
 from vxpipe.media.source import FILE_OPTIONS, STREAM_OPTIONS, Intake, Source

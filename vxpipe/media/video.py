@@ -15,7 +15,7 @@ from vxpipe.errors import InputError
 from vxpipe.inference.cores import usable_cores
 from vxpipe.media.containers import close_input, demux, open_input
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.decoding import WEB_PROTOCOLS, FrameMaker, failure, video_stream
+from vxpipe.media.decoder import WEB_PROTOCOLS, FrameMaker, failure, video_stream
 from vxpipe.media.frame import Frame
 from vxpipe.media.survey import Survey
 from vxpipe.secrets import redact

@@ -20,10 +20,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from vxpipe.data.image import Image
 from vxpipe.errors import OutputError
-from vxpipe.graph.drawing import draw_svg
+from vxpipe.graph.diagram import draw_svg
 from vxpipe.graph.outline import Entry
 from vxpipe.media.sinks.sink import Sink
-from vxpipe.monitoring.access import HOSTS, TOKEN, Access
+from vxpipe.monitoring.authorisation import HOSTS, TOKEN, Access
 from vxpipe.monitoring.metrics import exposition, health, is_up
 from vxpipe.monitoring.stats import Stats
 

@@ -30,7 +30,7 @@ _MODULES = (
     "vision.corners",
     "vision.edges",
     "vision.filters",
-    "vision.framing",
+    "vision.transforms",
     "vision.hog",
     "vision.levels",
     "vision.patterns",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.data.types import ImageType
 from vxpipe.errors import Mismatch
 from vxpipe.ops.parameter_types import PerChannel

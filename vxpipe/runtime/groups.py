@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 from vxpipe.data.types import ValueType
 from vxpipe.errors import Error
 from vxpipe.graph.call import Group
-from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider
 from vxpipe.inference.session import Session
+from vxpipe.inference.session_options import KnownShapes
 from vxpipe.registry import Registry
 
 
@@ -57,4 +57,4 @@ class Shortcut(ABC):
 
 
 SHORTCUTS: Registry[type[Shortcut]] = Registry("kind of group", "kinds", "", "upgrade vxpipe")
-SHORTCUTS.expect("vxpipe.runtime.merged", "vxpipe.runtime.fused")
+SHORTCUTS.expect("vxpipe.runtime.merged_group", "vxpipe.runtime.fused_group")

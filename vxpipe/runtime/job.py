@@ -17,12 +17,12 @@ from vxpipe.graph.graph import Graph, Output
 from vxpipe.graph.program import Program
 from vxpipe.graph.verify import verify
 from vxpipe.inference.work_queue import WorkQueue
-from vxpipe.media.sinks.choosing import make_sink
-from vxpipe.media.sinks.protected import ProtectedFiles
+from vxpipe.media.sinks.dispatch import make_sink
+from vxpipe.media.sinks.inputs_guard import ProtectedFiles
 from vxpipe.media.sinks.sink import Sink, label_apart
 from vxpipe.media.source import Source
 from vxpipe.media.sources import find_sources
-from vxpipe.monitoring.access import DEFAULT_ADDRESS, Access
+from vxpipe.monitoring.authorisation import DEFAULT_ADDRESS, Access
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.flow import Ended
 from vxpipe.runtime.streams import Stream, join_sources

@@ -19,7 +19,7 @@ from vxpipe.graph.arguments import assign_ports
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.program import Program
 from vxpipe.graph.signature import Port
-from vxpipe.media.feeding import read_value
+from vxpipe.media.inputs import read_value
 from vxpipe.monitoring.stats import Stats
 from vxpipe.runtime.compilation import Compiler, as_written
 from vxpipe.runtime.delivery import report_failure
@@ -146,7 +146,7 @@ class Pipeline:
         self, source: Any = None, *, max_frames: int | None = None
     ) -> AsyncGenerator[Result]:
         """As `stream`, for `async for`. The event loop is never blocked."""
-        from vxpipe.runtime.awaiting import in_thread
+        from vxpipe.runtime.async_bridge import in_thread
 
         stopping = threading.Event()
         results = in_thread(partial(self._stream, source, max_frames, stopping), stopping)

@@ -16,11 +16,11 @@ from vxpipe.graph.call import Call, Group
 from vxpipe.graph.each import Each
 from vxpipe.graph.step import Step
 from vxpipe.inference.batching import Batcher
-from vxpipe.inference.opening import KnownShapes
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.inference.runner import Runner
 from vxpipe.inference.session import Session
+from vxpipe.inference.session_options import KnownShapes
 from vxpipe.runtime.groups import SHORTCUTS, ModelAccess
 
 

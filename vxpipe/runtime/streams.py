@@ -12,10 +12,10 @@ from typing import Any
 from vxpipe.errors import InputError, show, suggest
 from vxpipe.graph.bound import comparable
 from vxpipe.media.frame import Frame, Link
-from vxpipe.media.names import named_apart
 from vxpipe.media.source import Source
 from vxpipe.media.sources import has_uri, sources_in
-from vxpipe.runtime.pairing import StopPairing, follow
+from vxpipe.media.stream_names import named_apart
+from vxpipe.runtime.synchroniser import StopPairing, follow
 
 _EARLY = 0.1
 """Of the interval. Rounded timestamps must not make a frame miss its slot under an `fps` cap."""

@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from vxpipe.config.coercion import interpret
 from vxpipe.config.plugins import import_plugin
 from vxpipe.config.scalars import as_numbers, plain, reads_environment
 from vxpipe.config.settings import read_setting
-from vxpipe.config.values import interpret
 from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show
 from vxpipe.graph.definition import Definition
@@ -21,7 +21,7 @@ from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, Input, NestedOp, Node, Output
 from vxpipe.graph.op import OPS, PARTS
 from vxpipe.storage import documents
-from vxpipe.storage.values import decode
+from vxpipe.storage.json_values import decode
 
 
 def check_header(document: Any, format: str, version: int, noun: str) -> None:

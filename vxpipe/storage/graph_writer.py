@@ -19,7 +19,7 @@ from vxpipe.graph.graph import Graph, NestedOp, Node, node_name
 from vxpipe.graph.op import OPS
 from vxpipe.inference.model import Model
 from vxpipe.storage import documents
-from vxpipe.storage.values import encode
+from vxpipe.storage.json_values import encode
 
 
 def absolute_path(file: Path | Model) -> dict[str, str]:

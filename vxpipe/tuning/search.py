@@ -14,7 +14,7 @@ from vxpipe.inference.provider import PROVIDER_IDS, Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider, try_provider
 from vxpipe.runtime.engine import default_workers
 from vxpipe.tuning.agreement import agreement
-from vxpipe.tuning.quantising import quantise
+from vxpipe.tuning.quantiser import quantise
 from vxpipe.tuning.trials import Bench, Settings
 
 _LEAST_GAIN = 1.05

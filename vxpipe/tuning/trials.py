@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from vxpipe.api import compile, open_graph
-from vxpipe.config.writer import one_line
+from vxpipe.config.yaml_writer import one_line
 from vxpipe.errors import InputError
 from vxpipe.graph.graph import Graph, node_name
 from vxpipe.graph.verify import verified
@@ -21,7 +21,7 @@ from vxpipe.inference.model import Model
 from vxpipe.runtime.job import with_sinks
 from vxpipe.runtime.sessions import model_steps, step_runners
 from vxpipe.tuning.agreement import Answers, essence
-from vxpipe.tuning.quantising import Feeds
+from vxpipe.tuning.quantiser import Feeds
 
 _CALIBRATION_FRAMES = 24
 _LEAST_SECONDS = 1.0

@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass
 
-from vxpipe.compiler.lowering.preparing import Preparer, at_opset, opset_of
+from vxpipe.compiler.lowering.model_edits import Preparer, at_opset, opset_of
 from vxpipe.errors import ModelError
 from vxpipe.inference.model import Model
 from vxpipe.ops.emitters.recipe import MODEL, Operator, Port, Recipe

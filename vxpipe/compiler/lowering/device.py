@@ -1,4 +1,4 @@
-"""A group as the model that `runtime.merged` runs. That module says how things are named."""
+"""A group as the model that `runtime.merged_group` runs. That module says how things are named."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from vxpipe.ops.emitters.operands import Fields, Numbers, Picture, picture_size
 from vxpipe.ops.emitters.per_pixel import colour_pixel, pixel_of
 from vxpipe.ops.emitters.recipe import NotLowerable, Recipe
 from vxpipe.ops.tensor.planes import AXES
-from vxpipe.runtime.merged import EVERY_ROW, TOTAL
+from vxpipe.runtime.merged_group import EVERY_ROW, TOTAL
 
 _MATRIX_ROWS = {"to_rgb": 3, "to_luma": 1, "rgb_to_luma": 1}
 

@@ -6,9 +6,9 @@ import math
 
 import onnx_ir as ir
 
-from vxpipe.compiler.rewrites.builder import Builder
+from vxpipe.compiler.rewrites.catalogue import rewrite
+from vxpipe.compiler.rewrites.node_builder import Builder
 from vxpipe.compiler.rewrites.numerics import narrow, required_input, widen
-from vxpipe.compiler.rewrites.registry import rewrite
 from vxpipe.errors import Mismatch, show
 
 

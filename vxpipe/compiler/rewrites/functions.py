@@ -11,8 +11,8 @@ from collections.abc import Collection
 import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass
 
-from vxpipe.compiler.rewrites.names import Names, values_in
-from vxpipe.compiler.rewrites.registry import operator_name
+from vxpipe.compiler.rewrites.catalogue import operator_name
+from vxpipe.compiler.rewrites.namespace import Names, values_in
 from vxpipe.errors import ModelError
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from vxpipe.compiler.rewrites.builder import Builder
+from vxpipe.compiler.rewrites.catalogue import rewrite
+from vxpipe.compiler.rewrites.node_builder import Builder
 from vxpipe.compiler.rewrites.numerics import cast, optional_input, reduce, required_input
-from vxpipe.compiler.rewrites.registry import rewrite
 
 
 @rewrite("LayerNormalization", since=17)

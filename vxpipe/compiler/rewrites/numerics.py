@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import onnx_ir as ir
 
-from vxpipe.compiler.rewrites.builder import Builder
+from vxpipe.compiler.rewrites.node_builder import Builder
 from vxpipe.errors import Error
 
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)

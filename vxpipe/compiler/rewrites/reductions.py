@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import onnx_ir as ir
 
-from vxpipe.compiler.rewrites.builder import Builder
+from vxpipe.compiler.rewrites.catalogue import rewrite
+from vxpipe.compiler.rewrites.node_builder import Builder
 from vxpipe.compiler.rewrites.numerics import (
     as_float,
     clip,
@@ -15,7 +16,6 @@ from vxpipe.compiler.rewrites.numerics import (
     required_input,
     widen,
 )
-from vxpipe.compiler.rewrites.registry import rewrite
 
 
 @rewrite("ReduceL1", since=8)

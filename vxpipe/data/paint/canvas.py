@@ -12,8 +12,8 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image, Rectangle
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.errors import Mismatch, show
 
 Color: TypeAlias = tuple[int, int, int]

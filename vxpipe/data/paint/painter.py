@@ -17,7 +17,7 @@ from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Rectangle
 from vxpipe.data.paint.canvas import BLACK, DARK, WHITE, Canvas, Color, covering, even
 from vxpipe.data.paint.colormaps import class_map, heat_map, palette
-from vxpipe.data.regridding import regrid
+from vxpipe.data.regrid import regrid
 from vxpipe.errors import Mismatch
 
 _MASK_OPACITY = 110

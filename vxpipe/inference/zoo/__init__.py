@@ -57,7 +57,7 @@ def _assemble(entry: Entry) -> bytes:
     from onnx.helper import set_model_props
     from safetensors.numpy import load_file
 
-    from vxpipe.inference.zoo import detr, resnet
+    from vxpipe.inference.zoo import detr_network, resnet
 
     is_timm = entry.repo.startswith("timm/")
     files = ["model.safetensors", "config.json", *["preprocessor_config.json"] * (not is_timm)]
@@ -72,7 +72,7 @@ def _assemble(entry: Entry) -> bytes:
         settings = preprocessing.from_hugging_face(processor[0])
     metadata = {"source": f"hf://{entry.repo}@{entry.revision}"}
     if config.get("model_type") == "detr":
-        model, names = detr.detector(weights, config), class_names(config["id2label"])
+        model, names = detr_network.detector(weights, config), class_names(config["id2label"])
         metadata["model_type"] = "detr"
     else:
         naming = resnet.TIMM if is_timm else resnet.TRANSFORMERS

@@ -15,7 +15,7 @@ from vxpipe.errors import InputError, show
 from vxpipe.media.containers import open_input
 from vxpipe.media.frame import DEFAULT_RATE
 from vxpipe.media.live.connection import Lost
-from vxpipe.media.live.receiving import TIMEOUT, Opener, ReceivedSource
+from vxpipe.media.live.receiver import TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.shutdown import inside_ffmpeg
 
 _DRIVERS = {"win32": "dshow", "darwin": "avfoundation"}

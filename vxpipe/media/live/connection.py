@@ -14,7 +14,7 @@ import av
 from vxpipe.errors import InputError
 from vxpipe.media.containers import close_input, demux
 from vxpipe.media.damage import DamageLog
-from vxpipe.media.decoding import failure, video_stream
+from vxpipe.media.decoder import failure, video_stream
 from vxpipe.media.frame import Arrival, Link
 
 _MAX_BYTES = 32 * 2**20

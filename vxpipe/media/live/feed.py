@@ -13,8 +13,8 @@ from vxpipe.data.image import Image
 from vxpipe.data.values import snapshot
 from vxpipe.errors import Error, InputError, Mismatch, show
 from vxpipe.media.declaration import validate_options
-from vxpipe.media.feeding import read_value
 from vxpipe.media.frame import Arrival, Frame, Link
+from vxpipe.media.inputs import read_value
 from vxpipe.media.source import STREAM_OPTIONS, Intake, Overload, Source
 
 _CAPACITY = 4

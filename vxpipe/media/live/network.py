@@ -13,10 +13,10 @@ from urllib.parse import SplitResult
 import av
 
 from vxpipe.media.containers import open_input
-from vxpipe.media.decoding import WEB_PROTOCOLS
-from vxpipe.media.feeding import VIDEO_SUFFIXES
+from vxpipe.media.decoder import WEB_PROTOCOLS
+from vxpipe.media.inputs import VIDEO_SUFFIXES
 from vxpipe.media.live.connection import Lost
-from vxpipe.media.live.receiving import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
+from vxpipe.media.live.receiver import HLS_TIMEOUT, TIMEOUT, Opener, ReceivedSource
 from vxpipe.media.live.relay import Relay, pyav_has_srt
 
 _PROTOCOLS = f"{WEB_PROTOCOLS},rtp,udp,rtmp,rtmps,srt"

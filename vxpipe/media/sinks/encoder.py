@@ -9,8 +9,8 @@ import av
 import cv2
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, ColorSpace
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS, ColorSpace
 from vxpipe.media.av_frames import plane_view
 from vxpipe.media.frame import VideoTraits
 

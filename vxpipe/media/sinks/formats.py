@@ -9,7 +9,7 @@ from annotated_types import Ge, Gt, Le
 
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
-from vxpipe.media.sinks.arrays import ArrayWriter
+from vxpipe.media.sinks.npy import ArrayWriter
 from vxpipe.media.sinks.outbox import QUEUE
 from vxpipe.media.sinks.records import CsvWriter, JsonLinesWriter, csv_columns, is_table_of
 from vxpipe.media.sinks.screens import PreviewSink, WindowSink
@@ -49,7 +49,7 @@ def table(path: Path, facts: FileFacts) -> Writer:
 def video(
     path: Path, facts: FileFacts, *, fps: _Fps | None = None, **settings: Unpack[_Encoded]
 ) -> Writer:
-    from vxpipe.media.sinks.video import VideoWriter
+    from vxpipe.media.sinks.recorder import VideoWriter
 
     return VideoWriter(path, facts, fps, **settings)
 
@@ -89,7 +89,7 @@ def webhook(uri: str, *, queue: Count = QUEUE, headers: dict[str, str] | None = 
 
 @sink(schemes=["rtsp", "rtsps", "rtmp", "rtmps"], title="a video stream", holds=Image)
 def published(uri: str, **settings: Unpack[_Encoded]) -> Sink:
-    from vxpipe.media.sinks.publishing import PublishingSink
+    from vxpipe.media.sinks.broadcast import PublishingSink
 
     return PublishingSink(uri, settings)
 

@@ -10,8 +10,8 @@ from vxpipe.errors import Error
 from vxpipe.media.declaration import SINKS, SinkDeclaration
 from vxpipe.media.objects import is_stored
 from vxpipe.media.sinks.claims import refuse_if_claimed
-from vxpipe.media.sinks.naming import PathTemplate
-from vxpipe.media.sinks.protected import ProtectedFiles
+from vxpipe.media.sinks.inputs_guard import ProtectedFiles
+from vxpipe.media.sinks.templates import PathTemplate
 from vxpipe.media.source import Source
 
 _CLASH = "use {name} if their endings differ; or name the sources"

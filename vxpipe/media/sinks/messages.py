@@ -16,9 +16,9 @@ from urllib.parse import SplitResult, quote, unquote
 
 from vxpipe.data.values import is_holdable
 from vxpipe.errors import Error, show
-from vxpipe.media.sinks.naming import fill_url
 from vxpipe.media.sinks.outbox import TIMEOUT, QueuedSink, Refused, Undelivered
 from vxpipe.media.sinks.records import json_line
+from vxpipe.media.sinks.templates import fill_url
 from vxpipe.media.sinks.writer import Stamp
 from vxpipe.media.source import Source
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import cv2
 
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.errors import Error, Mismatch
 from vxpipe.media.sinks.records import append_whole
 from vxpipe.media.sinks.writer import Stamp

@@ -11,7 +11,7 @@ from typing import Any
 import av
 
 from vxpipe.data.image import Image
-from vxpipe.media.decoding import failure
+from vxpipe.media.decoder import failure
 from vxpipe.media.sinks.encoder import Encoder
 from vxpipe.media.sinks.outbox import TIMEOUT
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.errors import Error, Mismatch
 from vxpipe.media.sinks.sink import Sink
 from vxpipe.media.sinks.writer import Stamp

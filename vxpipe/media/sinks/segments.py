@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vxpipe.media.outage import Outage
+from vxpipe.media.sinks.inputs_guard import ProtectedFiles
 from vxpipe.media.sinks.layout import FileLayout
-from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import Stamp
 
 _NAME_TIME = "%Y%m%dT%H%M%SZ"

@@ -18,8 +18,8 @@ from annotated_types import Ge
 from vxpipe.data.types import ValueType, type_of
 from vxpipe.errors import Error, Location, Mismatch, OutputError, show
 from vxpipe.media.declaration import SINKS, Check, SinkDeclaration, Texts, declare_options, keys_of
+from vxpipe.media.sinks.inputs_guard import ProtectedFiles
 from vxpipe.media.sinks.layout import FileLayout
-from vxpipe.media.sinks.protected import ProtectedFiles
 from vxpipe.media.sinks.writer import FileFacts, Stamp, check_record_names
 from vxpipe.media.source import Maker, Source
 from vxpipe.media.urls import public_name

@@ -14,7 +14,8 @@ from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType, require_tracks
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
-from vxpipe.ops.analytics.followed import (
+from vxpipe.ops.analytics.totals import Totals
+from vxpipe.ops.analytics.track_history import (
     Anchor,
     ClassVotes,
     Margin,
@@ -23,7 +24,6 @@ from vxpipe.ops.analytics.followed import (
     outline_in,
     sightings,
 )
-from vxpipe.ops.analytics.totals import Totals
 from vxpipe.ops.places import Line
 
 

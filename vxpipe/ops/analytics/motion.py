@@ -10,8 +10,8 @@ from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
 from vxpipe.data.color import convert_rgb
-from vxpipe.data.formats import FORMATS, luma_or_pixels
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS, luma_or_pixels
 from vxpipe.data.recency import Clock
 from vxpipe.data.types import ImageType, ValueType
 from vxpipe.graph.op import op

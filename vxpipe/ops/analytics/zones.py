@@ -16,7 +16,8 @@ from vxpipe.data.events import Events
 from vxpipe.data.recency import TrackMemory
 from vxpipe.data.types import ValueType
 from vxpipe.graph.op import op
-from vxpipe.ops.analytics.followed import (
+from vxpipe.ops.analytics.totals import Totals
+from vxpipe.ops.analytics.track_history import (
     Anchor,
     ClassVotes,
     Margin,
@@ -25,7 +26,6 @@ from vxpipe.ops.analytics.followed import (
     outline_in,
     sightings,
 )
-from vxpipe.ops.analytics.totals import Totals
 from vxpipe.ops.analytics.tracking import MAX_AGE
 from vxpipe.ops.places import Zone
 

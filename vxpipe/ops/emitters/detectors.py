@@ -15,12 +15,12 @@ from vxpipe.ops.emitters.recipe import NotLowerable
 from vxpipe.ops.emitters.site import Site, emits
 from vxpipe.ops.tasks import detection
 from vxpipe.ops.tasks.candidates import BEST_ROWS
-from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.families.decoding import PrototypeMasks
 from vxpipe.ops.tasks.families.family import Family, class_names
-from vxpipe.ops.tasks.finishing import overlap_limit
+from vxpipe.ops.tasks.families.recognition import find_family
+from vxpipe.ops.tasks.postprocessing import overlap_limit
 from vxpipe.ops.tasks.suppression import gaussian_overlap, gaussians
-from vxpipe.ops.tensor.fitting import Pair
+from vxpipe.ops.tensor.fit import Pair
 
 
 @emits(detection.decode_detections)

@@ -13,10 +13,10 @@ from vxpipe.ops.emitters.per_pixel import pixel_of
 from vxpipe.ops.emitters.recipe import NotLowerable
 from vxpipe.ops.emitters.site import Site, emits
 from vxpipe.ops.places import Place
-from vxpipe.ops.tensor.fitting import Pair
+from vxpipe.ops.tensor.fit import Pair
 from vxpipe.ops.tensor.planes import AXES, sampling_tables
 from vxpipe.ops.tensor.taps import count
-from vxpipe.ops.vision import framing
+from vxpipe.ops.vision import transforms
 
 
 def resampled(channels: Any, table: Callable[[str], Any], grid: str, antialias: bool) -> Any:
@@ -50,7 +50,7 @@ def _picked(picture: Picture, columns: Any, rows: Any, size: Pair, frame: Frame)
     return replace(picture, known=pixel_of(picture.pixel.format, channels), size=size, frame=frame)
 
 
-@emits(framing.crop)
+@emits(transforms.crop)
 def crop(_: Site, picture: Picture, *, region: Place) -> Picture:
     frame, sides = _frame(picture), pair(picture, picture.size)
     points = sides * region.points if region.is_relative else sides.like(region.points)
@@ -62,7 +62,7 @@ def crop(_: Site, picture: Picture, *, region: Place) -> Picture:
     return _picked(picture, columns, rows, (width, height), frame)
 
 
-@emits(framing.flip)
+@emits(transforms.flip)
 def flip(_: Site, picture: Picture, *, axis: str) -> Picture:
     frame = _frame(picture)
     signs = np.array([-1 if axis in (one, "both") else 1 for one in ("horizontal", "vertical")])
@@ -74,7 +74,7 @@ def flip(_: Site, picture: Picture, *, axis: str) -> Picture:
     return _picked(picture, columns, rows, picture.size, frame)
 
 
-@emits(framing.resize)
+@emits(transforms.resize)
 def resize(
     _: Site, picture: Picture, *, size: Any, factor: float | None, interpolation: str
 ) -> Picture:

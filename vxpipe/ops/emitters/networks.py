@@ -24,9 +24,9 @@ from vxpipe.ops.emitters.operands import (
 from vxpipe.ops.emitters.per_pixel import stacked, transformed
 from vxpipe.ops.emitters.recipe import MODEL, NotLowerable
 from vxpipe.ops.emitters.site import Site, emits
-from vxpipe.ops.tasks import classification, embedding, running
+from vxpipe.ops.tasks import classification, embedding, front_end
 from vxpipe.ops.tensor import inference, tunnel
-from vxpipe.ops.tensor.fitting import Fitting
+from vxpipe.ops.tensor.fit import Fitting
 from vxpipe.ops.tensor.planes import AXES, sampling_tables
 from vxpipe.ops.tensor.tunnel import per_channel, pixel_coding
 
@@ -108,7 +108,7 @@ def infer(site: Site, *operands: Numbers | Tensor, model: Runner) -> list[Number
     return [Numbers(one[:1] if fixed > 1 else one, origin.size, origin.frame) for one in outputs]
 
 
-@emits(running.side_input)
+@emits(front_end.side_input)
 def side_input(
     _: Site, pixels: Numbers, *, name: str, shape: Sequence[int | None], dtype: str
 ) -> Numbers:

@@ -15,7 +15,7 @@ from vxpipe.data.types import TensorType
 from vxpipe.ops.emitters.recipe import NotLowerable
 from vxpipe.ops.emitters.symbols import Symbol
 from vxpipe.ops.pointwise.formulas import Pixel
-from vxpipe.ops.tensor.fitting import Pair
+from vxpipe.ops.tensor.fit import Pair
 
 
 @dataclass(frozen=True)

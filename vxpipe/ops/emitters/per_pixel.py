@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.ops.emitters.operands import Picture, saturated, whole
 from vxpipe.ops.emitters.recipe import NotLowerable
 from vxpipe.ops.emitters.site import Site, emits

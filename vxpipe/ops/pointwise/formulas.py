@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS, channel_names
 from vxpipe.data.types import ImageType, type_of
 from vxpipe.errors import Error, Mismatch, show
 from vxpipe.graph.bound import BoundOp, as_declared
 from vxpipe.ops.pointwise.terms import Term
-from vxpipe.ops.vision.pixels import channel_names
 
 WRITABLE = {"u8": 1, "s16": 1, "rgb": 3, "bgr": 3, "rgbx": 4}
 """The formats that a formula can make, with their channels."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.ops.pointwise.formulas import Pixel
 from vxpipe.ops.pointwise.terms import Term, levels
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NoReturn, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.errors import show
-from vxpipe.ops.vision.pixels import Policy
 
 
 class Target(Protocol):
@@ -124,14 +123,16 @@ class Term:
         code = self.target.between(self, wanted, inside, outside)
         return Term(self.target, code, _span(inside, outside), {inside, outside} <= {0, 255})
 
-    def narrowed(self, format: str, policy: Policy = "saturate") -> Term:
+    def narrowed(self, format: str, policy: Literal["saturate", "wrap"] = "saturate") -> Term:
         limits = levels(format)
         if policy == "wrap" and not (self.low in limits and self.high in limits):
             return Term(self.target, self.target.wrap(self, limits), limits)
         floored = self if self.low >= limits[0] else self.max(limits[0])
         return floored if floored.high <= limits[-1] else floored.min(limits[-1])
 
-    def scaled(self, factor: float, to_even: bool, format: str, policy: Policy) -> Term:
+    def scaled(
+        self, factor: float, to_even: bool, format: str, policy: Literal["saturate", "wrap"]
+    ) -> Term:
         mantissa, exponent = math.frexp(factor)
         is_shift = mantissa == 0.5 and -15 < exponent < 1 and self.low >= 0 and not to_even
         if factor == 1 or is_shift:

@@ -18,8 +18,8 @@ from vxpipe.graph.op import op
 from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.families import decoding
-from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
-from vxpipe.ops.tasks.running import choose_output, run_model
+from vxpipe.ops.tasks.front_end import choose_output, run_model
+from vxpipe.ops.tasks.task_preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tensor.overflow import require_finite
 from vxpipe.ops.tensor.planes import Download
 

@@ -10,7 +10,7 @@ import numpy as np
 from vxpipe.data.arrays import Array
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.regridding import regrid, source_grid
+from vxpipe.data.regrid import regrid, source_grid
 from vxpipe.data.tensor import Layout, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
@@ -19,14 +19,14 @@ from vxpipe.inference.labels import GivenLabels, model_labels, settled
 from vxpipe.inference.model import Model, ModelPort, image_axes, picture_axes
 from vxpipe.ops.parameter_types import Labels, ModelFile
 from vxpipe.ops.tasks.classification import check_label_count
-from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
-from vxpipe.ops.tasks.running import (
+from vxpipe.ops.tasks.front_end import (
     choose_output,
     has_proportions,
     output_layout,
     require_task,
     run_model,
 )
+from vxpipe.ops.tasks.task_preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tensor.overflow import require_finite
 from vxpipe.ops.tensor.tunnel import tensor_to_image
 

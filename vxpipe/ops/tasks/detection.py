@@ -20,20 +20,20 @@ from vxpipe.graph.parameters import ClassList
 from vxpipe.inference.labels import GivenLabels
 from vxpipe.inference.model import Model
 from vxpipe.inference.preprocessing import model_preprocessing
-from vxpipe.inference.trimming import trimmable
+from vxpipe.inference.trim import trimmable
 from vxpipe.ops.parameter_types import Fraction01, Labels, ModelFile, Size
 from vxpipe.ops.places import Region
 from vxpipe.ops.tasks.candidates import checked_candidates, downloaded_candidates
 from vxpipe.ops.tasks.classification import check_label_count
-from vxpipe.ops.tasks.families.choosing import find_family
 from vxpipe.ops.tasks.families.family import class_names
-from vxpipe.ops.tasks.finishing import finish_detections
-from vxpipe.ops.tasks.preprocessing import Preprocessing, layered, settle
-from vxpipe.ops.tasks.running import run_model
+from vxpipe.ops.tasks.families.recognition import find_family
+from vxpipe.ops.tasks.front_end import run_model
+from vxpipe.ops.tasks.postprocessing import finish_detections
+from vxpipe.ops.tasks.task_preprocessing import Preprocessing, layered, settle
 from vxpipe.ops.tasks.tiles import lay_tiles, merge_tiles
-from vxpipe.ops.tensor.fitting import rounded_up
+from vxpipe.ops.tensor.fit import rounded_up
 from vxpipe.ops.tensor.planes import Download
-from vxpipe.ops.vision.framing import crop
+from vxpipe.ops.vision.transforms import crop
 
 
 def _detections_type(

@@ -12,8 +12,8 @@ from vxpipe.data.types import TensorType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op, part
 from vxpipe.ops.parameter_types import ModelFile
-from vxpipe.ops.tasks.preprocessing import Preprocessing, settle_assuming
-from vxpipe.ops.tasks.running import choose_output, output_layout, require_task, run_model
+from vxpipe.ops.tasks.front_end import choose_output, output_layout, require_task, run_model
+from vxpipe.ops.tasks.task_preprocessing import Preprocessing, settle_assuming
 from vxpipe.ops.tensor.overflow import require_finite
 
 Pooling: TypeAlias = Literal["first", "mean"]

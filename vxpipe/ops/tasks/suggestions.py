@@ -11,10 +11,10 @@ from vxpipe.inference.model import Model, describe, image_axes, picture_axes
 from vxpipe.inference.preprocessing import model_preprocessing
 from vxpipe.inference.runner import Runner
 from vxpipe.ops.tasks.embedding import EMBEDDING_OUTPUTS
-from vxpipe.ops.tasks.families.choosing import find_family, readings
 from vxpipe.ops.tasks.families.family import class_names
-from vxpipe.ops.tasks.preprocessing import SIZES, assumed_normalisation, settle
-from vxpipe.ops.tasks.running import has_proportions, output_layout, stated_op
+from vxpipe.ops.tasks.families.recognition import find_family, readings
+from vxpipe.ops.tasks.front_end import has_proportions, output_layout, stated_op
+from vxpipe.ops.tasks.task_preprocessing import SIZES, assumed_normalisation, settle
 
 
 class Setting(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 
 from vxpipe.data.arrays import Array
 from vxpipe.ops.pointwise.machine_code import compiled
-from vxpipe.ops.tensor.fitting import Placement
+from vxpipe.ops.tensor.fit import Placement
 from vxpipe.ops.tensor.taps import Interpolation, Taps, taps
 
 LANES = 32

@@ -13,9 +13,9 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, yuv_components
 from vxpipe.data.image import Image
-from vxpipe.ops.tensor.fitting import Pair
+from vxpipe.data.pixel_formats import FORMATS, yuv_components
+from vxpipe.ops.tensor.fit import Pair
 from vxpipe.ops.tensor.taps import count, is_shown, taps
 
 AXES = ("columns", "rows")

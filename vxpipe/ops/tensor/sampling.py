@@ -11,10 +11,10 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, yuv_components
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS, yuv_components
 from vxpipe.inference.preprocessing import PILLOW_FILTERS
-from vxpipe.ops.tensor.fitting import Placement
+from vxpipe.ops.tensor.fit import Placement
 from vxpipe.ops.tensor.taps import Interpolation
 
 Extent: TypeAlias = tuple[float, float]

@@ -13,7 +13,7 @@ from vxpipe.data.arrays import Array, read_only
 from vxpipe.data.buffers import output_array
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.regridding import regrid
+from vxpipe.data.regrid import regrid
 from vxpipe.data.tensor import Layout, Order, PixelCoding, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch
@@ -21,7 +21,7 @@ from vxpipe.graph.op import op
 from vxpipe.inference.model import picture_axes
 from vxpipe.ops.parameter_types import MAX_SIDE, PerChannel, Side, Size
 from vxpipe.ops.rules import require_8_bits
-from vxpipe.ops.tensor.fitting import CropRounding, Fit, Fitting, Placement, Sizing, place
+from vxpipe.ops.tensor.fit import CropRounding, Fit, Fitting, Placement, Sizing, place
 from vxpipe.ops.tensor.overflow import require_finite
 from vxpipe.ops.tensor.planes import Download, chroma_step, sampling_tables
 from vxpipe.ops.tensor.sampling import Sampler

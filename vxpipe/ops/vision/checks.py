@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vxpipe.data.formats import FORMATS
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.data.types import ImageType, PyramidType, TensorType
 from vxpipe.errors import Mismatch
 

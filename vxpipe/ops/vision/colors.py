@@ -9,14 +9,14 @@ import numpy as np
 
 from vxpipe.data import color
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS, FULL_LEVELS, yuv_components
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS, FULL_LEVELS, channel_names, yuv_components
 from vxpipe.data.types import ImageType
 from vxpipe.errors import Mismatch
 from vxpipe.graph.op import op
 from vxpipe.ops.rules import require_8_bits
 from vxpipe.ops.vision.checks import U8, require
-from vxpipe.ops.vision.pixels import channel_names, derived, plane, valid_region
+from vxpipe.ops.vision.pixels import derived, plane, valid_region
 
 _Colored: TypeAlias = Literal["rgb", "bgr", "rgbx", "nv12", "nv21", "iyuv", "yuv4", "yuyv", "uyvy"]
 _Channel: TypeAlias = Literal["r", "g", "b", "a", "y", "u", "v"]

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from vxpipe.data.color import plane_levels
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.data.pyramid import Pyramid
 from vxpipe.data.tensor import NUMBER_FORMATS, Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, PyramidType, TensorType, ValueType

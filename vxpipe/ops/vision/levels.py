@@ -9,8 +9,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.image import Image
+from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.data.tensor import Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch

@@ -27,10 +27,6 @@ _STRIP = 1 << 16
 """Elements. A few wide temporaries of this many stay in the cache."""
 
 
-def channel_names(format: str) -> str:
-    return {"rgb": "rgb", "bgr": "bgr", "rgbx": "rgba", "u8": ""}.get(format, "yuv")
-
-
 def plane(image: Image) -> Array:
     return image.planes[0]
 

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from vxpipe.data.arrays import Array
-from vxpipe.data.formats import FORMATS
 from vxpipe.data.geometry import Geometry
 from vxpipe.data.image import Image
-from vxpipe.data.regridding import FROM_CENTRES
+from vxpipe.data.pixel_formats import FORMATS
+from vxpipe.data.regrid import FROM_CENTRES
 from vxpipe.data.tensor import Q78_ONE, Tensor
 from vxpipe.data.types import ImageType, TensorType
 from vxpipe.errors import Mismatch

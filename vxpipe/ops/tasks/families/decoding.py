@@ -16,7 +16,7 @@ import numpy as np
 from vxpipe.data.arrays import Array, read_only
 from vxpipe.errors import Error
 from vxpipe.inference.model import Model, image_axes
-from vxpipe.ops.tensor.fitting import Pair
+from vxpipe.ops.tensor.fit import Pair
 from vxpipe.ops.tensor.taps import count
 
 STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))

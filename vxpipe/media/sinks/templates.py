@@ -1,0 +1,78 @@
+"""File names with `{name}`, `{stem}` and `{frame}` in them."""
+
+from __future__ import annotations
+
+import os
+import re
+import string
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from vxpipe.errors import Error, show, suggest
+from vxpipe.media.source import Source
+from vxpipe.media.stream_names import contained, name_fields
+
+_FIELDS = ("name", "stem", "frame")
+_MAX_FIELD_WIDTH = 255
+
+
+class PathTemplate:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # Only the user's text may hold fields; the working directory's name may hold braces.
+        self._folder = Path.cwd()
+        try:
+            self._pieces = list(string.Formatter().parse(os.path.expanduser(text)))
+            fields = {field for _, field, _, _ in self._pieces if field is not None}
+            for field in fields.difference(_FIELDS):
+                raise Error(f"there is no field {{{field}}}", suggest(field, _FIELDS, "fields"))
+            widths = re.findall(r"\d+", " ".join(spec or "" for _, _, spec, _ in self._pieces))
+            if any(int(width) > _MAX_FIELD_WIDTH for width in widths):
+                raise ValueError("a field is too wide for a file name")
+            self._fill({"name": "a.mp4", "stem": "a", "frame": 0})
+        except ValueError as error:
+            raise Error(
+                f"cannot make file names from {show(text, 200)}: {error}",
+                "write fields as in {stem}-{frame:06d}, and a plain brace twice",
+            ) from None
+        if re.search(r"\{(stem|name)\}\d*\{frame\}|\{frame\}\d*\{(stem|name)\}", text):
+            raise Error(
+                f"{show(text, 200)} would give frame 11 of cam1 the name of frame 1 of cam11",
+                "put a - between the fields",
+            )
+        self.per_frame = "frame" in fields
+        self.per_source = bool(fields - {"frame"})
+
+    def path(self, source: Source, frame: int) -> Path:
+        return Path(os.path.abspath(self._folder / self.filled(source, frame)))
+
+    @property
+    def fixed_start(self) -> str:
+        """The text before the first field."""
+        first = next((i for i, piece in enumerate(self._pieces) if piece[1] is not None), None)
+        return "".join(piece[0] for piece in self._pieces[: None if first is None else first + 1])
+
+    def filled(self, source: Source, frame: int) -> str:
+        return self._fill({**name_fields(source), "frame": frame})
+
+    def could_name(self, path: Path, source: Source) -> bool:
+        """Whether some frame of `source` would be written to `path`."""
+        numbers = {
+            int(digits[start:end])
+            for digits in re.findall(r"\d+", str(path))
+            for start in range(len(digits))
+            for end in range(start + 1, len(digits) + 1)
+        }
+        return any(self.path(source, frame) == path for frame in numbers)
+
+    def _fill(self, values: Mapping[str, object]) -> str:
+        return "".join(
+            text + ("" if field is None else contained(format(values[field], spec or "")))
+            for text, field, spec, _ in self._pieces
+        )
+
+
+def fill_url(url: str, source: Source, escape: Callable[[str], str]) -> str:
+    """A URL takes `{name}` and `{stem}`. Its other braces stay, as a password may hold some."""
+    fields = name_fields(source)
+    return re.sub(r"\{(name|stem)\}", lambda field: escape(contained(fields[field[1]])), url)
