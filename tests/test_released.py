@@ -14,7 +14,7 @@ import typer
 
 import vxpipe as vx
 from vxpipe.cli.main import app
-from vxpipe.config.settings import RUNTIME_KEYS
+from vxpipe.formats.settings import RUNTIME_KEYS
 from vxpipe.media.declaration import SINKS, SOURCES
 from vxpipe.monitoring import stats
 

@@ -76,7 +76,7 @@ def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> st
     Args:
         folder: Where the file will be saved. Without it, paths are written absolute.
     """
-    from vxpipe.config.yaml_writer import write_graph
+    from vxpipe.formats.yaml_writer import write_graph
 
     _require_graph(graph, "for a pipeline, pass its .graph")
     return write_graph(graph, None if folder is None else Path(os.path.abspath(folder)))
@@ -84,7 +84,7 @@ def to_yaml(graph: Graph, *, folder: str | os.PathLike[str] | None = None) -> st
 
 def to_json(graph: Graph) -> str:
     """`graph` as versioned JSON, with its attributes and whatever passes have made of it."""
-    from vxpipe.storage.graph_writer import write_json
+    from vxpipe.formats.graph_writer import write_json
 
     _require_graph(graph, "for a pipeline, pass its .graph")
     return write_json(graph)
@@ -92,7 +92,7 @@ def to_json(graph: Graph) -> str:
 
 def from_json(text: str | bytes) -> Graph:
     """The graph that `to_json` wrote. Its plugins are imported."""
-    from vxpipe.storage.graph_reader import JsonReader
+    from vxpipe.formats.graph_reader import JsonReader
 
     if not isinstance(text, str | bytes):
         raise Mismatch("the text that vx.to_json gave", show(text), "for a file, use vx.load")
@@ -104,7 +104,7 @@ def open_graph(given: str | os.PathLike[str], params: Mapping[str, Any] | None) 
     path = Path(os.path.abspath(os.path.expanduser(given)))
     graph = _stored_graph(path)
     if graph is None:
-        from vxpipe.config.yaml_reader import read_graph
+        from vxpipe.formats.yaml_reader import read_graph
 
         graph = read_graph(path, params)
     elif params:
@@ -123,7 +123,7 @@ def with_settings(graph: Graph, **settings: Any) -> Graph:
     given = {name: value for name, value in settings.items() if value is not None}
     if not given:
         return graph
-    from vxpipe.config.settings import read_setting
+    from vxpipe.formats.settings import read_setting
 
     graph = graph.copy()
     for name, value in given.items():
@@ -133,13 +133,13 @@ def with_settings(graph: Graph, **settings: Any) -> Graph:
 
 def _stored_graph(path: Path) -> Graph | None:
     if path.suffix.lower() == ".vxb":
-        from vxpipe.storage.bundle import read_bundle
+        from vxpipe.formats.bundle import read_bundle
 
         return read_bundle(path)
     # JSON is YAML too, so a pipeline file may have this suffix.
     is_readable = path.suffix.lower() == ".json" and path.is_file() and os.access(path, os.R_OK)
     if is_readable and _GRAPH_JSON.search(content := path.read_bytes()):
-        from vxpipe.storage.graph_reader import JsonReader
+        from vxpipe.formats.graph_reader import JsonReader
 
         graph = JsonReader.beside(shorten(path), path.parent).read(content)
         graph.document.files = [str(path)]

@@ -22,7 +22,7 @@ from servers import HOST
 from support import ROOT, cli, json_lines, load, pipeline, succeed, write, write_image
 
 import vxpipe as vx
-from vxpipe.config.schema import pipeline_schema
+from vxpipe.formats.schema import pipeline_schema
 
 JOB = """
     plugins: [media_plugin.py]

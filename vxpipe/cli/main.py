@@ -25,8 +25,8 @@ from vxpipe.cli.overrides import (
 )
 from vxpipe.cli.run import run
 from vxpipe.cli.terminal import ExitStatus, exiting_on_error
-from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error
+from vxpipe.formats.plugins import import_plugin
 from vxpipe.inference.cache import writing
 from vxpipe.runtime.job import open_streams, with_sinks
 
@@ -223,7 +223,7 @@ def ops(
 @app.command()
 def schema(plugins: Plugins = None) -> None:
     """Print the JSON Schema of pipeline files, for editors."""
-    from vxpipe.config.schema import pipeline_schema
+    from vxpipe.formats.schema import pipeline_schema
 
     with exiting_on_error(ExitStatus.BAD_USE):
         _import_plugins(plugins)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from vxpipe.api import open_graph
-from vxpipe.config.scalars import Text, read_scalar
 from vxpipe.data.pixel_formats import FORMATS
 from vxpipe.data.types import ImageType, ValueType
 from vxpipe.errors import Error, GraphError, Mismatch, show, suggest
+from vxpipe.formats.scalars import Text, read_scalar
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, Output
 from vxpipe.graph.verify import verify
@@ -89,7 +89,7 @@ def _setting(argument: str) -> tuple[str, Any]:
     if not equals:
         raise Mismatch("NAME=VALUE", show(argument), about="--set")
     if text.startswith(("[", "{", "'", '"')):
-        from vxpipe.config.yaml_tree import parse_document  # imports YAML
+        from vxpipe.formats.yaml_tree import parse_document  # imports YAML
 
         try:
             value, problems = parse_document(text, f"--set {name}", Path.cwd())

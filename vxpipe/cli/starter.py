@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from vxpipe.config.yaml_writer import one_line
+from vxpipe.formats.yaml_writer import one_line
 from vxpipe.graph.document import Endpoint
 from vxpipe.inference.model import describe, is_model_path
 from vxpipe.inference.model_files import open_model

@@ -10,8 +10,12 @@ from typing import Any
 
 from vxpipe.compiler.decompiler import as_graph
 from vxpipe.compiler.optimiser import Optimiser
-from vxpipe.config.scalars import reads_environment
 from vxpipe.errors import Error, shorten
+from vxpipe.formats.archive import write_archive
+from vxpipe.formats.bundle import GRAPH, compiled_member
+from vxpipe.formats.graph_reader import JsonReader
+from vxpipe.formats.graph_writer import write_json
+from vxpipe.formats.scalars import reads_environment
 from vxpipe.graph.document import Document
 from vxpipe.graph.graph import Graph, Node, all_nodes
 from vxpipe.graph.verify import verified
@@ -22,10 +26,6 @@ from vxpipe.inference.weights import external_data
 from vxpipe.runtime.changes import with_changes
 from vxpipe.runtime.compilation import Compilation
 from vxpipe.secrets import redact_written
-from vxpipe.storage.archive import write_archive
-from vxpipe.storage.bundle import GRAPH, compiled_member
-from vxpipe.storage.graph_reader import JsonReader
-from vxpipe.storage.graph_writer import write_json
 
 _log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.plugins import plugins_of
+from vxpipe.formats.graph_writer import write_json
+from vxpipe.formats.plugins import plugins_of
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.verify import verified
 from vxpipe.inference.cache import file_digest
@@ -19,7 +20,6 @@ from vxpipe.inference.model import CONFIG_FILES, Model, neighbour
 from vxpipe.inference.model_files import open_model
 from vxpipe.inference.provider import parse_provider
 from vxpipe.runtime.job import without_sources
-from vxpipe.storage.graph_writer import write_json
 
 _NO_MATTER = ("at", "attrs", "provider")
 """Of a node. With comments and the order of keys, they may change and the work still stands."""

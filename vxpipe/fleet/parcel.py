@@ -12,14 +12,14 @@ from typing import Any
 
 from vxpipe.api import compile, open_graph, with_settings
 from vxpipe.compiler.bundler import build_bundle
-from vxpipe.config.plugins import plugins_of
 from vxpipe.errors import Error
 from vxpipe.fleet.fingerprint import variables
 from vxpipe.forks import remove_with
+from vxpipe.formats.graph_writer import write_json
+from vxpipe.formats.plugins import plugins_of
 from vxpipe.graph.graph import Graph
 from vxpipe.runtime.job import with_sinks, without_sources
 from vxpipe.runtime.pipeline import Pipeline
-from vxpipe.storage.graph_writer import write_json
 
 _BUNDLE = "pipeline.vxb"
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from vxpipe.api import compile, open_graph
-from vxpipe.config.yaml_writer import one_line
 from vxpipe.errors import InputError
+from vxpipe.formats.yaml_writer import one_line
 from vxpipe.graph.graph import Graph, node_name
 from vxpipe.graph.verify import verified
 from vxpipe.inference.model import Model

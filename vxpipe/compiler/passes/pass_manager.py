@@ -12,8 +12,8 @@ from vxpipe.compiler.passes.fusion import fuse
 from vxpipe.compiler.passes.level import Context
 from vxpipe.compiler.passes.placement import place
 from vxpipe.compiler.passes.simplifier import expand, fold_constants, remove_dead, share_common
-from vxpipe.config.settings import read_setting
 from vxpipe.errors import Error, GraphError, Mismatch, Problem, show
+from vxpipe.formats.settings import read_setting
 from vxpipe.graph.graph import Graph
 from vxpipe.graph.op import OPS
 from vxpipe.graph.program import Program

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from vxpipe.config.layers import VERSION
 from vxpipe.data.kinds import KINDS
+from vxpipe.formats.layers import VERSION
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.graph import ON_ERROR
 from vxpipe.graph.op import OPS, Op

@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.environment import escape
-from vxpipe.config.scalars import Text, as_numbers, as_text, plain
 from vxpipe.errors import Location, Mismatch, show
+from vxpipe.formats.environment import escape
+from vxpipe.formats.scalars import Text, as_numbers, as_text, plain
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.parameters import Parameter
 from vxpipe.media.declaration import SINKS, SOURCES

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from vxpipe.config.environment import with_environment
-from vxpipe.config.scalars import Text
 from vxpipe.data.arrays import Array
 from vxpipe.data.image import Image
 from vxpipe.data.tensor import Tensor
 from vxpipe.errors import Error, Mismatch, show
+from vxpipe.formats.environment import with_environment
+from vxpipe.formats.scalars import Text
 from vxpipe.graph.graph import Graph, Node, Value
 from vxpipe.inference.model import Model
 from vxpipe.inference.runner import Runner

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from vxpipe.errors import Error, show
+from vxpipe.formats.graph_reader import check_header
 from vxpipe.inference.cache import file_digest, writing
-from vxpipe.storage.graph_reader import check_header
 
 FORMAT = "vxpipe.bundle"
 VERSION = 1

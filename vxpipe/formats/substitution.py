@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.environment import escape, variable
-from vxpipe.config.scalars import Text, as_text
-from vxpipe.config.yaml_tree import Block, Items
 from vxpipe.errors import Error, Mismatch, show, suggest
+from vxpipe.formats.environment import escape, variable
+from vxpipe.formats.scalars import Text, as_text
+from vxpipe.formats.yaml_tree import Block, Items
 from vxpipe.limits import VALUES
 
 _WHOLE = re.compile(r"\$([^\W\d][\w-]*)|\$\{(?!env\.)([^{}]*)\}")

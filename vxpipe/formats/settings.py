@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from vxpipe.config.coercion import interpret
-from vxpipe.config.scalars import as_numbers, as_text, plain, reads_environment
 from vxpipe.errors import Error, Location, Mismatch, show, suggest
+from vxpipe.formats.coercion import interpret
+from vxpipe.formats.scalars import as_numbers, as_text, plain, reads_environment
 from vxpipe.graph.graph import Graph, check_on_error
 from vxpipe.inference.provider import TUNING, parse_provider
 from vxpipe.monitoring.authorisation import parse_address

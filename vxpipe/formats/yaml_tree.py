@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from vxpipe.config.scalars import Text, read_scalar
 from vxpipe.errors import GraphError, Location, Problem, shorten, show
+from vxpipe.formats.scalars import Text, read_scalar
 from vxpipe.limits import DEPTH, FILE_BYTES, VALUES
 
 _WINDOWS_PATH = re.compile(r'"(?:[A-Za-z]:\\|\.*\\\\?\w+\\|[^"]*\\[^"]*\.\w{1,5}")')

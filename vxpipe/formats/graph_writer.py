@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.environment import storable, storable_uri, without_secret_headers
-from vxpipe.config.plugins import plugins_of
-from vxpipe.config.scalars import Text
 from vxpipe.data.kinds import written_kind
 from vxpipe.errors import Error, GraphError
+from vxpipe.formats import documents
+from vxpipe.formats.environment import storable, storable_uri, without_secret_headers
+from vxpipe.formats.json_values import encode
+from vxpipe.formats.plugins import plugins_of
+from vxpipe.formats.scalars import Text
 from vxpipe.graph.arguments import assign_ports, validate_params
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, NestedOp, Node, node_name
 from vxpipe.graph.op import OPS
 from vxpipe.inference.model import Model
-from vxpipe.storage import documents
-from vxpipe.storage.json_values import encode
 
 
 def absolute_path(file: Path | Model) -> dict[str, str]:

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.scalars import Text, reads_environment
 from vxpipe.errors import Error
+from vxpipe.formats.scalars import Text, reads_environment
 from vxpipe.media.urls import has_secret_path
 from vxpipe.secrets import has_variable_in_path, is_server_url, redact_written, without_secrets
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from vxpipe.config.coercion import interpret
-from vxpipe.config.scalars import as_numbers, plain
 from vxpipe.errors import Error, GraphError, show
+from vxpipe.formats.coercion import interpret
+from vxpipe.formats.scalars import as_numbers, plain
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph
 from vxpipe.runtime.changes import differences

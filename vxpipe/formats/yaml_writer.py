@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import yaml
 
-from vxpipe.config.coercion import absolute
-from vxpipe.config.environment import escape, storable, storable_uri, without_secret_headers
-from vxpipe.config.layers import VERSION
-from vxpipe.config.plugins import plugins_of
-from vxpipe.config.scalars import Decimal, Text, Whole, read_scalar
 from vxpipe.data.image import Image
 from vxpipe.data.kinds import written_kind
 from vxpipe.errors import Error, Mismatch
+from vxpipe.formats.coercion import absolute
+from vxpipe.formats.environment import escape, storable, storable_uri, without_secret_headers
+from vxpipe.formats.layers import VERSION
+from vxpipe.formats.plugins import plugins_of
+from vxpipe.formats.scalars import Decimal, Text, Whole, read_scalar
 from vxpipe.graph.arguments import assign_ports, ports_of, validate_params
 from vxpipe.graph.document import Document, Endpoint
 from vxpipe.graph.graph import Graph, Input, Node, Output

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.scalars import as_text
-from vxpipe.config.settings import RUNTIME_KEYS
-from vxpipe.config.yaml_tree import PLAIN_SPACES, Block, Items, read_document
 from vxpipe.errors import GraphError, Location, Mismatch, Problem, shorten, show, suggest
+from vxpipe.formats.scalars import as_text
+from vxpipe.formats.settings import RUNTIME_KEYS
+from vxpipe.formats.yaml_tree import PLAIN_SPACES, Block, Items, read_document
 
 VERSION = 1
 SECTIONS = ("params", "inputs", "nodes", "outputs", "runtime", "attrs")

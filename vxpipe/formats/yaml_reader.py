@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.coercion import absolute, interpret, read_endpoint
-from vxpipe.config.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file, suggest_file
-from vxpipe.config.plugins import import_plugin
-from vxpipe.config.scalars import Text, as_numbers, as_text, plain, reads_environment
-from vxpipe.config.settings import read_provider, read_setting
-from vxpipe.config.stream_params import settle_stream_params
-from vxpipe.config.substitution import Params
-from vxpipe.config.yaml_tree import Block
 from vxpipe.data.image import Image
 from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, shorten, show, suggest
+from vxpipe.formats.coercion import absolute, interpret, read_endpoint
+from vxpipe.formats.layers import TOP_KEYS, PipelineFile, listed, read_pipeline_file, suggest_file
+from vxpipe.formats.plugins import import_plugin
+from vxpipe.formats.scalars import Text, as_numbers, as_text, plain, reads_environment
+from vxpipe.formats.settings import read_provider, read_setting
+from vxpipe.formats.stream_params import settle_stream_params
+from vxpipe.formats.substitution import Params
+from vxpipe.formats.yaml_tree import Block
 from vxpipe.graph.cascade import OPTIONS as EACH_OPTIONS
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, Input, Node, Output, check_name, node_name

@@ -10,18 +10,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from vxpipe.config.coercion import interpret
-from vxpipe.config.plugins import import_plugin
-from vxpipe.config.scalars import as_numbers, plain, reads_environment
-from vxpipe.config.settings import read_setting
 from vxpipe.data.kinds import KINDS
 from vxpipe.errors import Error, GraphError, Location, Mismatch, Problem, show
+from vxpipe.formats import documents
+from vxpipe.formats.coercion import interpret
+from vxpipe.formats.json_values import decode
+from vxpipe.formats.plugins import import_plugin
+from vxpipe.formats.scalars import as_numbers, plain, reads_environment
+from vxpipe.formats.settings import read_setting
 from vxpipe.graph.definition import Definition
 from vxpipe.graph.document import Endpoint
 from vxpipe.graph.graph import Graph, Input, NestedOp, Node, Output
 from vxpipe.graph.op import OPS, PARTS
-from vxpipe.storage import documents
-from vxpipe.storage.json_values import decode
 
 
 def check_header(document: Any, format: str, version: int, noun: str) -> None:

@@ -8,9 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from vxpipe.config.plugins import import_plugin
 from vxpipe.errors import Error, GraphError, Location, Problem, shorten, show
 from vxpipe.forks import remove_with
+from vxpipe.formats.archive import unpack_archive
+from vxpipe.formats.graph_reader import JsonReader
+from vxpipe.formats.plugins import import_plugin
 from vxpipe.graph.bound import comparable
 from vxpipe.graph.graph import Graph, all_nodes
 from vxpipe.graph.program import Program
@@ -18,8 +20,6 @@ from vxpipe.graph.verify import verified
 from vxpipe.inference.provider import Provider, parse_provider
 from vxpipe.inference.providers import resolve_provider
 from vxpipe.runtime.compilation import Compiler, Specialiser
-from vxpipe.storage.archive import unpack_archive
-from vxpipe.storage.graph_reader import JsonReader
 
 GRAPH = "graph.json"
 

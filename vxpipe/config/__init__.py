@@ -1,1 +1,0 @@
-"""Pipeline files: YAML to graphs, with line numbers, and back."""

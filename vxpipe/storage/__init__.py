@@ -1,1 +1,0 @@
-"""What is stored besides pipeline files: graph JSON and bundles. Neither needs YAML or onnx."""
