@@ -25,10 +25,14 @@ class Call(Step):
 
     def run(self, scope: Scope) -> None:
         scope.buffers.offer(self.marks.get(marks.BUFFERS) or ())
-        start = perf_counter()
-        results = self.bound.run(scope.read(self.inputs))
-        scope.spans.append(Span.since(start, self.name))
-        scope.write(self.outputs, results, scope.holds(self.inputs))
+        start, values = perf_counter(), scope.values
+        results = self.bound.run(list(map(values.__getitem__, self.inputs)))
+        scope.spans.append(Span(self.name, start, perf_counter() - start, scope.thread))
+        if scope.is_held is None and len(results) == 1:  # most steps, and it shows on quick kernels
+            slot, result = self.outputs[0], results[0]
+            scope.made[slot], values[slot] = result, shared(result)
+        else:
+            scope.write(self.outputs, results, scope.holds(self.inputs))
 
     def run_batch(self, scope: Scope, rows: Sequence[dict[str, Any]]) -> None:
         pairs = list(zip(self.inputs, self.bound.inputs, strict=True))

@@ -44,6 +44,7 @@ class Scope:
     made: dict[str, Any] = field(default_factory=dict)
     """The same values as their steps gave them, which a caller can have without a copy."""
     spans: list[Span] = field(default_factory=list)
+    thread: threading.Thread = field(default_factory=threading.current_thread)
     undoing: list[Callable[[bool], None]] = field(default_factory=list)
     """They are called if the frame does not get through, and told whether it was abandoned."""
 
