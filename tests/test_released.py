@@ -1,6 +1,6 @@
 """What has been released must keep working: every line of surface.txt must still be true.
 
-`python tests/test_released.py` adds what is new to that file. Lines are never taken out.
+`python tests/test_released.py` adds what is new to that file. What the manual shows stays.
 """
 
 import dataclasses
