@@ -151,7 +151,10 @@ def test_one_bad_file_in_a_folder_exits_with_1(job):
 @pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("number", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
-def test_a_signal_leaves_complete_files(slow_job, number, status):
+def test_a_signal_leaves_complete_files(slow_job, number, status, request):
+    # Under nohup the child would inherit a SIGHUP that is ignored.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     with subprocess.Popen([*VXPIPE, "run", slow_job], stderr=subprocess.PIPE, text=True) as child:
         while child.poll() is None and not (
             Path("a.jsonl").exists() and os.path.getsize("a.jsonl")

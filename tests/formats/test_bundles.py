@@ -11,7 +11,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support import PHOTOS, ROOT, cli, json_lines, means_model, node, photo, write, write_model
+from support import (
+    PHOTOS,
+    ROOT,
+    cli,
+    json_lines,
+    means_model,
+    node,
+    photo,
+    pipeline,
+    write,
+    write_model,
+)
 from test_graph_json import everything, lines  # noqa: F401
 
 import vxpipe as vx
@@ -262,3 +273,18 @@ def test_names_from_a_yaml_file_need_no_yaml_in_a_bundle(project):
     shutil.rmtree("project")
     code = f"print(vx.load('app.vxb')({str(PHOTOS[0])!r})['named'].names)"
     assert lean(code).strip() == "('no', 'on', 'blue')"
+
+
+def test_a_bundle_holds_the_merged_graph_for_a_gpu_and_the_plain_one_for_the_cpu():
+    job = pipeline(lambda frame: vx.ops.classify(frame, model=means_model(), scale=0.01))
+    cli("build", write("job.json", vx.to_json(job.graph)), "-o", "app.vxb")
+    with zipfile.ZipFile("app.vxb") as bundle:
+        ops = {
+            Path(name).stem: [
+                one.get("nesting") or one["op"]
+                for one in json.loads(bundle.read(name))["nodes"].values()
+            ]
+            for name in bundle.namelist()
+            if name.startswith("compiled")
+        }
+    assert ops == {"cpu": ["image_to_tensor", "infer", "top_k"], "gpu": ["merged"]}

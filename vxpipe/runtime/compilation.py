@@ -24,11 +24,11 @@ class Compilation:
         self.graph = graph
         self.program = verified(graph, like=like)
         self._specialised = compiler(graph, self.program)
-        self._programs: dict[frozenset[str], Program] = {}
+        self._programs: dict[tuple[frozenset[str], str], Program] = {}
 
     def program_for(self, slots: Collection[str], provider: Any) -> Program:
         """Any value may be asked for, by a sink or a callback."""
-        key = frozenset(slots)
+        key = frozenset(slots), repr(provider)
         if key not in self._programs:
             self._programs[key] = self._specialised(slots, provider)
         return self._programs[key]
