@@ -42,9 +42,7 @@ def is_server_url(uri: str) -> bool:
 
 def without_secrets(url: str, *, has_secret_path: bool = False) -> str:
     """One whole URL, without its login and its values. `${env.NAME}` stays, also at its start."""
-    parts = _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1))
-    assert parts is not None
-    server, path, query = parts.groups()
+    server, path, query = _parts(url)
     if has_secret_path and not _NO_SECRET.fullmatch(path):
         path = f"/{MASK}"
     # Some cameras take user=me&password=... as a path.
@@ -54,8 +52,7 @@ def without_secrets(url: str, *, has_secret_path: bool = False) -> str:
 
 
 def has_variable_in_path(url: str) -> bool:
-    parts = _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1))
-    return bool(parts and re.search(_VARIABLE, parts[2]))
+    return re.search(_VARIABLE, _parts(url)[1]) is not None
 
 
 def is_masked(url: str) -> bool:
@@ -69,10 +66,11 @@ def redact(text: str, *, hides_paths: bool = False) -> str:
 
 def scrubbed(text: str, url: str, *, has_secret_path: bool) -> str:
     """What a plugin said about `url`. It may have taken the URL apart, and quoted the pieces."""
-    if not (is_server_url(url) and (parts := _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1)))):
+    if not is_server_url(url):
         return redact(text)
+    _, path, query = _parts(url)
     password = login[0][len(login[1]) : -1].split(":", 1)[-1] if (login := LOGIN.match(url)) else ""
-    values = [parts[2][1:] * has_secret_path, *re.findall(r"=([^&#]+)", parts[2] + parts[3])]
+    values = [path[1:] * has_secret_path, *re.findall(r"=([^&#]+)", path + query)]
     text = redact(text, hides_paths=has_secret_path)
     for secret in filter(None, [*(one for one in values if len(one) >= _SHORTEST_ALONE), password]):
         text = text.replace(secret, MASK).replace(unquote(secret), MASK)
@@ -107,6 +105,13 @@ def keep_secret(url: str, written: str, values: Iterable[str]) -> None:
 def without_login(written: str) -> str:
     """Also of one that comes from the environment."""
     return re.sub(r"(?<=://)[^/@]*\}@", "", LOGIN.sub(r"\1", written, count=1), count=1)
+
+
+def _parts(url: str) -> tuple[str, ...]:
+    """The server without its login, the path, and the query. Any text has all three."""
+    parts = _PARTS.fullmatch(LOGIN.sub(r"\1", url, count=1))
+    assert parts is not None
+    return parts.groups()
 
 
 def _redacted(text: str, replace: Callable[[str], str], hides_paths: bool) -> str:

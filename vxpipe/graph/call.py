@@ -106,7 +106,7 @@ class Group(Step):
         if (results := self.shortcut(inputs)) is None:
             inner = scope.inside(dict(zip(self.inputs, inputs, strict=True)))
             self._block.run(inner)
-            results = [inner.made.get(slot, inner.values[slot]) for slot in self.outputs]
+            results = list(map(inner.result, self.outputs))
         scope.spans.append(Span.since(start, self.name))
         scope.write(self.outputs, results, scope.holds(self.inputs))
 

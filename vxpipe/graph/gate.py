@@ -70,7 +70,7 @@ class Gate(Step):
         with scope.turn.at(f"{self.name} holding", lambda _: {}) as last:
             for output, slot in self.results.items():
                 if is_open:
-                    value, is_held = inner.made.get(slot, inner.values[slot]), inner.holds([slot])
+                    value, is_held = inner.result(slot), inner.holds([slot])
                     last[output] = snapshot(value)
                 else:
                     value, is_held = snapshot(last.get(output, self.empty.get(output))), True

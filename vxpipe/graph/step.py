@@ -58,6 +58,10 @@ class Scope:
     def read(self, slots: Iterable[str]) -> list[Any]:
         return [self.values[slot] for slot in slots]
 
+    def result(self, slot: str) -> Any:
+        """As its step gave it; an input stays read-only."""
+        return self.made.get(slot, self.values[slot])
+
     def holds(self, slots: Iterable[str]) -> bool | None:
         """Whether there is nothing new in them. None if they are all constants."""
         if not (known := self.is_held):

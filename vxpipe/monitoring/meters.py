@@ -59,12 +59,11 @@ class Meter:
             self._rest(stream)
 
     def count_spans(self, spans: Iterable[Sequence[Any]]) -> None:
-        """Each starts with a step's name, its start and its length."""
+        """Each starts with a step's name, its start and its length. The caller holds `lock`."""
         seconds, runs = self._seconds, self._runs
-        with self.lock:
-            for name, _, spent, _ in spans:
-                seconds[name] = seconds.get(name, 0.0) + spent
-                runs[name] = runs.get(name, 0) + 1
+        for name, _, spent, _ in spans:
+            seconds[name] = seconds.get(name, 0.0) + spent
+            runs[name] = runs.get(name, 0) + 1
 
     def count_error(self, node: str) -> None:
         with self.lock:

@@ -39,10 +39,8 @@ def _change_params(graph: Graph, params: Mapping[str, Any]) -> None:
         raise Error(
             f"a graph that was not read from YAML has no param {show(next(iter(params)))}", fix
         )
-    before, graph.document.params = (
-        graph.document.read_again(graph.document.params),
-        {**graph.document.params, **params},
-    )
+    before = graph.document.read_again(graph.document.params)
+    graph.document.params = {**graph.document.params, **params}
     after = graph.document.read_again(graph.document.params)
     for name, key, value in differences(before, after, params):
         if node := graph.nodes.get(name):

@@ -91,8 +91,7 @@ class Plan:
         if self.period:
             held = (name for name, slot in self._outputs.items() if scope.holds([slot]))
             stamp = replace(stamp, held=tuple(held))
-        made, values = scope.made, scope.values
-        outputs = {name: made.get(slot, values[slot]) for name, slot in self._outputs.items()}
+        outputs = {name: scope.result(slot) for name, slot in self._outputs.items()}
         return Computed(stamp, outputs, scope.spans)
 
     def flush(

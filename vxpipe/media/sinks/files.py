@@ -172,8 +172,8 @@ class FileSink(Sink):
         with explained(path := Path(self.layout.place(series.source, facts.first.frame))):
             path.parent.mkdir(parents=True, exist_ok=True)
             if facts.is_segment:
-                fresh = Segments(path, self.layout, self._run.protected)
-                series.segments = series.segments or fresh
+                if series.segments is None:
+                    series.segments = Segments(path, self.layout, self._run.protected)
                 path = series.segments.begin(facts.first)
             elif self._spares_earlier(series) and not self._can_append(path, facts):
                 path = Path(unused_name(str(path), self.layout.ending, has_content))
